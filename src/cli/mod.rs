@@ -1,0 +1,60 @@
+//! The `hotplate` command. Each subcommand is a file with its arguments and a `run`.
+
+mod convert;
+mod pack;
+mod render;
+mod validate;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Runs OpenStack Heat (HOT) templates from Kubernetes, without Heat.
+#[derive(Parser)]
+#[command(name = "hotplate", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Validate(validate::Args),
+    Render(render::Args),
+    Pack(pack::Args),
+    Convert(convert::Args),
+}
+
+/// Why a command ends with exit code 1.
+#[derive(Debug)]
+pub enum Failure {
+    Message(String),
+    /// The command has already printed what is wrong.
+    Reported,
+}
+
+impl<E: std::error::Error> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::Message(error.to_string())
+    }
+}
+
+fn run(command: Command) -> Result<(), Failure> {
+    match command {
+        Command::Validate(args) => validate::run(args),
+        Command::Render(args) => render::run(args),
+        Command::Pack(args) => pack::run(args),
+        Command::Convert(args) => convert::run(args),
+    }
+}
+
+pub fn main() -> ExitCode {
+    match run(Cli::parse().command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(Failure::Message(message)) => {
+            anstream::eprintln!("error: {message}");
+            ExitCode::FAILURE
+        }
+        Err(Failure::Reported) => ExitCode::FAILURE,
+    }
+}

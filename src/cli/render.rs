@@ -1,0 +1,8 @@
+use super::Failure;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args) -> Result<(), Failure> {
+    Err(Failure::Message("`render` is not implemented".into()))
+}

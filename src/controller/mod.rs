@@ -1,0 +1,1 @@
+//! Watches objects, loads their inputs, starts or cancels runs, and writes status and events.

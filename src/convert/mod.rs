@@ -1,0 +1,1 @@
+//! CloudFormation, Cloudify and Salt Cloud files to HOT. Pure.

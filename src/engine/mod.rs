@@ -1,0 +1,1 @@
+//! Carries a plan out: scheduling, retries and the record.

@@ -1,0 +1,20 @@
+//! Hotplate runs Heat (HOT) templates on OpenStack from Kubernetes, without Heat.
+//!
+//! This crate is an application. Its Rust items are not a public interface and change without notice;
+//! the interface is the CRDs, the command line, the chart and the guest routes.
+//!
+//! The modules are layers. Each imports only from those before it in this order: [`template`], [`plan`],
+//! [`openstack`], [`software`], [`resources`], [`engine`], [`store`], [`api`], [`controller`], [`convert`],
+//! [`cli`]. See `docs/architecture.md`.
+
+pub mod api;
+pub mod cli;
+pub mod controller;
+pub mod convert;
+pub mod engine;
+pub mod openstack;
+pub mod plan;
+pub mod resources;
+pub mod software;
+pub mod store;
+pub mod template;

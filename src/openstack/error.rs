@@ -1,0 +1,42 @@
+//! Failures, sorted by what the caller should do about them.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// The call was not carried out, and may work soon: no connection, 429.
+    Transient,
+    /// The call may or may not have been carried out: a time-out, a dropped reply, 5xx.
+    Uncertain,
+    /// Something else is in the way, and may move: in use, busy, locked.
+    Conflict,
+    /// Clears when somebody raises the quota.
+    Quota,
+    NotFound,
+    /// The login was refused.
+    Auth,
+    /// Waiting will not help; the input or the cloud must change.
+    Invalid,
+    /// The resource exists but is of no use, as a server in `ERROR` is. It has to be made again.
+    Broken,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}{}", request_id.as_ref().map(|id| format!(" (request {id})")).unwrap_or_default())]
+pub struct Error {
+    pub class: Class,
+    /// Names the failed step and the cloud's own words. Never holds a token or a signed URL.
+    pub message: String,
+    pub status: Option<u16>,
+    /// The service's name for the fault, such as Neutron's `SecurityGroupRuleExists`.
+    pub code: Option<String>,
+    pub request_id: Option<String>,
+}
+
+impl Error {
+    pub fn new(class: Class, message: impl Into<String>) -> Self {
+        Self { class, message: message.into(), status: None, code: None, request_id: None }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Class::Invalid, message)
+    }
+}

@@ -1,0 +1,109 @@
+//! What the planner needs to know of a resource type. `resources` implements it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::template::schema::OnChange;
+use crate::template::{Definition, Invalid, Node, Outcome, Properties, Schema, Value};
+
+/// What a change of properties does to a resource, from mild to severe.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Impact {
+    /// Nothing is sent; the new values are only recorded.
+    Ignore,
+    Update,
+    /// In place, but the disk is wiped.
+    Rebuild,
+    /// A new one is made, and the old one deleted once nothing uses it.
+    Replace,
+    /// The old one must go before the new one can be made, as when a unique name stays.
+    DeleteThenCreate,
+    /// Not allowed, and why.
+    Refuse(String),
+}
+
+impl Impact {
+    /// The most severe effect that the schema declares for any of these properties.
+    pub fn declared<'a>(schema: &Schema, changed: impl IntoIterator<Item = &'a String>) -> Self {
+        let impact = |name: &String| match schema.property(name).map(|property| property.on_change) {
+            Some(OnChange::Update) | None => Self::Update,
+            Some(OnChange::Replace) => Self::Replace,
+            Some(OnChange::Refuse) => Self::Refuse(format!("{name} cannot be changed")),
+        };
+        changed.into_iter().map(impact).max().unwrap_or(Self::Update)
+    }
+}
+
+/// A property whose live value is not the one that was applied.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Difference {
+    /// A top-level property.
+    pub property: String,
+    /// The live value, in the form that a template would give it.
+    pub actual: Value,
+}
+
+/// A resource that needs no cloud and that others refer to by id, such as a software config.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub type_name: String,
+    pub properties: Properties,
+    pub outcome: Outcome,
+}
+
+/// What a type that needs no cloud may compute from.
+pub struct Local<'a> {
+    pub node: &'a Node,
+    /// Secret and unique to this resource and these properties; the same in a preview and in its apply.
+    pub seed: [u8; 32],
+    /// Finds another such resource of the stack by its reference.
+    pub config: &'a dyn Fn(&str) -> Option<Arc<Config>>,
+}
+
+impl Local<'_> {
+    /// An id for the resource, shaped like a UUID. It does not reveal the seed.
+    pub fn id(&self) -> String {
+        let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &self.seed);
+        let mut bytes = [0; 16];
+        bytes.copy_from_slice(&digest.as_ref()[..16]);
+        uuid::Builder::from_random_bytes(bytes).into_uuid().to_string()
+    }
+}
+
+/// The pure half of a resource type.
+pub trait Rules: Definition {
+    /// What it takes to get from `old` to `new`. A value in `new` may be unknown in a preview. `changed` has
+    /// `"metadata"` for the property of that name only; see [`Rules::reads_metadata`].
+    fn impact(&self, _old: &Properties, _new: &Properties, changed: &BTreeSet<String>) -> Impact {
+        Impact::declared(self.schema(), changed)
+    }
+
+    /// Whether a change to the resource's own `metadata:` section calls for an update.
+    fn reads_metadata(&self) -> bool {
+        false
+    }
+
+    /// Whether replacing, rebuilding or deleting one loses data, and so waits for approval.
+    fn holds_data(&self) -> bool {
+        false
+    }
+
+    /// The reference of the server whose rebuild undoes this resource's work, and so calls for an update.
+    fn runs_on<'a>(&self, _properties: &'a Properties) -> Option<&'a str> {
+        None
+    }
+
+    /// The attributes that an update of these properties can change. A preview keeps the rest.
+    fn unsettles(&self, _attribute: &str, _changed: &BTreeSet<String>) -> bool {
+        true
+    }
+
+    /// The whole work of a type that needs no cloud and takes no time; `None` for any other type. All
+    /// properties are known. If any of them, or any config that was looked up, is sensitive, every
+    /// attribute is made so.
+    fn compute(&self, _local: &Local<'_>) -> Option<Result<Outcome, Invalid>> {
+        None
+    }
+}

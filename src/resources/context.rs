@@ -1,0 +1,128 @@
+//! What the engine hands to a resource type for one call.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Class, Error, Result};
+use crate::openstack::Cloud;
+use crate::plan::{Config, Marker};
+use crate::software::Guests;
+use crate::template::{Outcome, Properties, Value};
+
+/// Another resource of the same stack.
+#[derive(Clone, Debug)]
+pub struct Peer {
+    pub path: String,
+    pub type_name: String,
+    pub marker: Marker,
+    pub properties: Properties,
+    pub outcome: Outcome,
+    /// What it [saved](Context::save). For a group, its memory is under `memory`.
+    pub data: crate::template::Map,
+}
+
+/// The engine's side of a [`Context`].
+#[async_trait]
+pub trait Host: Send + Sync {
+    fn saved(&self, marker: &Marker, key: &str) -> Option<Value>;
+
+    /// Changes saved data in memory. Null removes the key.
+    fn set(&self, marker: &Marker, key: &str, value: Value);
+
+    /// Returns once everything set so far is in the record.
+    async fn flush(&self) -> Result<()>;
+
+    /// The finished resource or group of this stack whose reference or id this is.
+    fn peer(&self, reference: &str) -> Option<Peer>;
+
+    /// The resource that needs no cloud, such as a software config, whose reference this is.
+    fn config(&self, reference: &str) -> Option<Arc<Config>>;
+
+    /// Whether any template could read an attribute of this name. Costly ones are fetched only then.
+    fn reads_attribute(&self, name: &str) -> bool;
+
+    /// Says in status what the resource is waiting for.
+    fn progress(&self, marker: &Marker, message: String);
+
+    /// Asks for another run after this long at most, for signals that nothing announces.
+    fn revisit(&self, after: std::time::Duration);
+}
+
+/// One resource, and the means to act on it.
+#[derive(Clone)]
+pub struct Context {
+    pub path: String,
+    /// Its name in its own template.
+    pub name: String,
+    pub stack_name: String,
+    pub stack_id: String,
+    pub marker: Marker,
+    /// What is wanted; for a delete or an observation, what was last applied.
+    pub properties: Properties,
+    /// The resource's `metadata:` section.
+    pub metadata: Properties,
+    /// Known from the end of `create` on.
+    pub id: Option<String>,
+    /// Hotplate did not make it, and must not change it.
+    pub external: bool,
+    /// An earlier attempt was cut short, so something that `prepare` makes may exist although it is not saved.
+    pub resumed: bool,
+    /// The value of the `hotplate.dev/reconcile` annotation. What failed under another value is tried again.
+    pub attempt: String,
+    pub cloud: Option<Cloud>,
+    pub guests: Guests,
+    pub host: Arc<dyn Host>,
+}
+
+impl Context {
+    pub fn cloud(&self) -> Result<&Cloud> {
+        self.cloud
+            .as_ref()
+            .ok_or_else(|| Error::invalid("this resource needs a cloud, but spec.cloud is not set"))
+    }
+
+    pub fn id(&self) -> Result<&str> {
+        self.id.as_deref().ok_or_else(|| Error::new(Class::Broken, "it was never created"))
+    }
+
+    /// `STACK-RESOURCE-NONCE` as in Heat, cut in front of the nonce to at most `limit` bytes.
+    pub fn generated_name(&self, limit: usize) -> String {
+        let nonce = self.marker.nonce();
+        let stem = format!("{}-{}", self.stack_name, self.name);
+        let room = stem.floor_char_boundary(limit.saturating_sub(nonce.len() + 1));
+        format!("{}-{nonce}", &stem[..room])
+    }
+
+    /// The `name` property, or else a generated name.
+    pub fn physical_name(&self, limit: usize) -> String {
+        self.properties.text("name").map_or_else(|| self.generated_name(limit), str::to_owned)
+    }
+
+    /// Reads what [`save`](Self::save) or [`note`](Self::note) stored.
+    pub fn saved<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        let unreadable = |error| Error::invalid(format!("the record's `{key}` cannot be read: {error}"));
+        self.host.saved(&self.marker, key).map(serde_json::from_value).transpose().map_err(unreadable)
+    }
+
+    /// Stores a value with the resource, to be written with the next batch. Keys and shapes are stored data:
+    /// every later release must read them. `physicalName` is shown in status.
+    pub fn note(&self, key: &str, value: &impl Serialize) -> Result<()> {
+        let value = serde_json::to_value(value)
+            .map_err(|error| Error::invalid(format!("saving `{key}`: {error}")))?;
+        self.host.set(&self.marker, key, value);
+        Ok(())
+    }
+
+    /// As [`note`](Self::note), but returns only once the value is safe from a crash.
+    pub async fn save<T: Serialize + Sync>(&self, key: &str, value: &T) -> Result<()> {
+        self.note(key, value)?;
+        self.host.flush().await
+    }
+
+    pub fn waiting_for(&self, what: impl Into<String>) {
+        self.host.progress(&self.marker, what.into());
+    }
+}

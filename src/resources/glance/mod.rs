@@ -1,0 +1,7 @@
+//! Images.
+
+use super::Resource;
+
+pub(super) fn types() -> Vec<Box<dyn Resource>> {
+    vec![]
+}

@@ -1,0 +1,7 @@
+//! Identity.
+
+use super::Resource;
+
+pub(super) fn types() -> Vec<Box<dyn Resource>> {
+    vec![]
+}

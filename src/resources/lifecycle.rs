@@ -1,0 +1,156 @@
+//! The calls that the engine makes to a resource type.
+
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+
+use super::{Context, Error, Result};
+use crate::plan::{Difference, Marker, Rules};
+use crate::template::{Outcome, Properties, Selector};
+
+/// A resource in the cloud that carries a marker.
+#[derive(Clone, Debug)]
+pub struct Found {
+    pub id: String,
+    pub marker: Marker,
+}
+
+/// A match for a [`Selector`].
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub id: String,
+    pub name: String,
+}
+
+/// A resource as it is now.
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    pub outcome: Outcome,
+    /// Only for properties that the template sets.
+    pub differences: Vec<Difference>,
+    /// Why it is of no use, as a server in `ERROR` is.
+    pub broken: Option<String>,
+}
+
+/// What an update has to do. The wanted values are [`Context::properties`].
+#[derive(Clone, Debug)]
+pub struct Change {
+    /// As last applied; in a drift repair, with the live values laid over.
+    pub old: Properties,
+    /// After an interrupted update this can name a property whose old and new values are equal, and whose
+    /// live value is neither. It is empty when only the `metadata:` section changed, or on a rerun.
+    pub changed: BTreeSet<String>,
+}
+
+impl Change {
+    pub fn has(&self, property: &str) -> bool {
+        self.changed.contains(property)
+    }
+}
+
+/// The half of a resource type that acts. A type with [`Rules::compute`] implements none of it.
+///
+/// Any call can be dropped at any await, and is then made again, maybe by another process. So all but
+/// [`create`](Self::create) must be safe to repeat, and the engine retries them by error class.
+///
+/// A new resource goes through `prepare`, `create` and `complete`.
+#[async_trait]
+pub trait Resource: Rules {
+    /// Whether it can only work with a cloud login.
+    fn needs_cloud(&self) -> bool {
+        true
+    }
+
+    /// Whatever must exist or be saved before the create call: generated keys, a mailbox, ports.
+    async fn prepare(&self, _cx: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// Sends the one call that makes the resource, with [`Context::marker`] inside, and returns its id
+    /// without waiting. After an uncertain end the engine uses [`find`](Self::find) before it calls again.
+    /// The default suits a type that makes nothing in a cloud.
+    async fn create(&self, cx: &Context) -> Result<String> {
+        Ok(cx.marker.nonce().to_owned())
+    }
+
+    /// The ids of whatever [`create`](Self::create) may have made for this context. Never by resemblance.
+    /// `None` when the create call is safe to repeat, so that there is nothing to look for or wait out.
+    async fn find(&self, _cx: &Context) -> Result<Option<Vec<String>>> {
+        Ok(None)
+    }
+
+    /// All resources of this type that carry a marker of this stack ([`Marker::stack`]). The context's
+    /// properties may be unknown.
+    async fn find_marked(&self, _cx: &Context) -> Result<Vec<Found>> {
+        Ok(Vec::new())
+    }
+
+    /// Does what could not go in the create call, and waits until the resource is usable.
+    async fn complete(&self, cx: &Context) -> Result<Outcome> {
+        let gone = || Error::new(super::Class::Broken, "it vanished while it was being made");
+        Ok(self.observe(cx).await?.ok_or_else(gone)?.outcome)
+    }
+
+    /// Changes the resource in place and waits for the result. Also repairs drift.
+    async fn update(&self, cx: &Context, _change: &Change) -> Result<Outcome> {
+        self.complete(cx).await
+    }
+
+    /// Whether an update may take the place of an unfinished [`complete`](Self::complete), as a new run of
+    /// a deployment does. Otherwise the create is finished first.
+    fn supersedes(&self) -> bool {
+        false
+    }
+
+    /// Reads the resource and writes nothing. `None` when it is gone.
+    async fn observe(&self, cx: &Context) -> Result<Option<Observed>>;
+
+    /// Deletes [`Context::id`] and waits until it is gone; one that is gone already is a success. Uses
+    /// nothing but the id and saved data: no look-up by name, no new Kubernetes object.
+    async fn delete(&self, _cx: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// Removes what [`prepare`](Self::prepare) made. Follows every delete, also when no id was ever known.
+    async fn clean_up(&self, _cx: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// Takes the place of `delete` and `clean_up` when the cloud's resource is to stay: releases only what
+    /// Hotplate holds for it in the cluster.
+    async fn abandon(&self, _cx: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// For `deletion_policy: Snapshot`, before the delete.
+    async fn snapshot(&self, _cx: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// Frees what the replacement, with the properties `next`, needs: ports, addresses, volumes.
+    async fn release(&self, _cx: &Context, _next: &Properties) -> Result<()> {
+        Ok(())
+    }
+
+    /// Undoes [`release`](Self::release), after the replacement failed and was removed.
+    async fn restore(&self, _cx: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// Everything in the cloud that the selector matches.
+    async fn look_up(&self, _cx: &Context, _selector: &Selector) -> Result<Vec<Candidate>> {
+        Err(Error::invalid(format!("an existing {} cannot be used", self.schema().name)))
+    }
+
+    /// What one resource with the context's properties takes from quotas, such as `("compute", "cores", 2)`.
+    /// Values may be unknown, and nothing can be saved.
+    async fn quota(&self, _cx: &Context) -> Result<Vec<(&'static str, &'static str, i64)>> {
+        Ok(Vec::new())
+    }
+
+    /// Acts on signals that came in while no run was waiting, as a scaling policy does. Called for every
+    /// finished resource before each plan, so it must cost nothing when there is nothing to do.
+    async fn react(&self, _cx: &Context) -> Result<()> {
+        Ok(())
+    }
+}

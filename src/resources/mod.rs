@@ -1,0 +1,28 @@
+//! The resource types: one file each, with its schema and its cloud calls.
+
+mod cinder;
+mod config;
+mod context;
+pub mod deployment;
+mod glance;
+mod heat;
+mod keystone;
+pub mod library;
+mod lifecycle;
+mod neutron;
+mod nova;
+mod octavia;
+pub mod preflight;
+mod registry;
+mod rest;
+mod signal;
+mod swift;
+mod unsupported;
+
+pub use context::{Context, Host, Peer};
+pub use lifecycle::{Candidate, Change, Found, Observed, Resource};
+pub use registry::Registry;
+
+pub use crate::openstack::{Class, Error};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,0 +1,7 @@
+//! Compute.
+
+use super::Resource;
+
+pub(super) fn types() -> Vec<Box<dyn Resource>> {
+    vec![]
+}

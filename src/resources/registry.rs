@@ -1,0 +1,59 @@
+//! Every resource type, by name.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use super::Resource;
+use crate::template::{Definition, Types};
+
+/// Each family lists its own types, one to a line.
+fn all() -> impl Iterator<Item = Box<dyn Resource>> {
+    [
+        super::heat::types(),
+        super::config::types(),
+        super::deployment::types(),
+        super::signal::types(),
+        super::nova::types(),
+        super::neutron::types(),
+        super::cinder::types(),
+        super::glance::types(),
+        super::swift::types(),
+        super::keystone::types(),
+        super::octavia::types(),
+    ]
+    .into_iter()
+    .flatten()
+}
+
+pub struct Registry {
+    types: BTreeMap<&'static str, Box<dyn Resource>>,
+}
+
+impl Registry {
+    pub fn global() -> &'static Self {
+        static REGISTRY: LazyLock<Registry> =
+            LazyLock::new(|| Registry { types: all().map(|kind| (kind.schema().name, kind)).collect() });
+        &REGISTRY
+    }
+
+    pub fn get(&self, type_name: &str) -> Option<&dyn Resource> {
+        self.types.get(type_name).map(Box::as_ref)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &dyn Resource> {
+        self.types.values().map(Box::as_ref)
+    }
+}
+
+impl Types for Registry {
+    fn definition(&self, type_name: &str) -> Result<&dyn Definition, String> {
+        match self.get(type_name) {
+            Some(kind) => Ok(kind),
+            None => Err(super::unsupported::explain(type_name, self.types.keys().copied())),
+        }
+    }
+
+    fn library(&self, type_name: &str) -> Option<&'static str> {
+        super::library::template(type_name)
+    }
+}

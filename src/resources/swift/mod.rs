@@ -1,0 +1,7 @@
+//! Object storage.
+
+use super::Resource;
+
+pub(super) fn types() -> Vec<Box<dyn Resource>> {
+    vec![]
+}

@@ -1,0 +1,1 @@
+//! Pushes a run to a server over SSH.

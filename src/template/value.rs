@@ -1,0 +1,95 @@
+//! Template data, and the stand-ins for data that is not known yet.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+pub use serde_json::Value;
+
+/// A map that keeps the order of its keys.
+pub type Map = serde_json::Map<String, Value>;
+
+// YAML cannot hold a raw NUL, so these cannot be mistaken for a user's text by accident.
+const UNKNOWN: &str = "\0unknown";
+const LINK: &str = "\0link:";
+
+/// Stands for a value that only an apply can supply. It may sit at any depth of a list or map.
+pub fn unknown() -> Value {
+    Value::from(UNKNOWN)
+}
+
+/// Whether the value itself is [`unknown`].
+pub fn is_unknown(value: &Value) -> bool {
+    value.as_str() == Some(UNKNOWN)
+}
+
+/// Whether nothing in the value, at any depth, is [`unknown`].
+pub fn is_known(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().all(is_known),
+        Value::Object(map) => map.values().all(is_known),
+        scalar => !is_unknown(scalar),
+    }
+}
+
+/// Stands for `get_resource: NAME` while implicit dependencies are worked out.
+pub fn link(name: &str) -> Value {
+    Value::from(format!("{LINK}{name}"))
+}
+
+/// The resource that a [`link`] names.
+pub fn as_link(value: &Value) -> Option<&str> {
+    value.as_str()?.strip_prefix(LINK)
+}
+
+/// A resource's properties: coerced to their declared types, with defaults filled in and old names
+/// rewritten. A property that is unset and has no default is absent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Properties {
+    pub values: Map,
+    /// The top-level properties that were computed from something sensitive.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub sensitive: BTreeSet<String>,
+}
+
+impl Properties {
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.values.get(name).filter(|value| !value.is_null())
+    }
+
+    /// A string property. As in Heat, an empty string counts as unset.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.get(name)?.as_str().filter(|text| !text.is_empty())
+    }
+
+    pub fn flag(&self, name: &str) -> Option<bool> {
+        self.get(name)?.as_bool()
+    }
+
+    pub fn integer(&self, name: &str) -> Option<i64> {
+        self.get(name)?.as_i64()
+    }
+
+    pub fn list(&self, name: &str) -> &[Value] {
+        self.get(name).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn map(&self, name: &str) -> Option<&Map> {
+        self.get(name)?.as_object()
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.values.values().all(is_known)
+    }
+
+    /// The names whose values differ from those in `other`.
+    pub fn differences(&self, other: &Self) -> BTreeSet<String> {
+        let names = self.values.keys().chain(other.values.keys());
+        names.filter(|name| self.get(name) != other.get(name)).cloned().collect()
+    }
+}
+
+impl From<Map> for Properties {
+    fn from(values: Map) -> Self {
+        Self { values, sensitive: BTreeSet::new() }
+    }
+}
