@@ -90,6 +90,18 @@ pub trait Rules: Definition {
         false
     }
 
+    /// Whether one that was deleted outside Hotplate is made again without approval. An empty volume is no
+    /// substitute for a lost one.
+    fn recreated_unasked(&self) -> bool {
+        true
+    }
+
+    /// Whether making other resources can change this attribute, as a floating IP changes a server's
+    /// addresses. Such attributes are read again before the outputs are computed.
+    fn shifts(&self, _attribute: &str) -> bool {
+        false
+    }
+
     /// The reference of the server whose rebuild undoes this resource's work, and so calls for an update.
     fn runs_on<'a>(&self, _properties: &'a Properties) -> Option<&'a str> {
         None
@@ -106,4 +118,9 @@ pub trait Rules: Definition {
     fn compute(&self, _local: &Local<'_>) -> Option<Result<Outcome, Invalid>> {
         None
     }
+}
+
+/// The rules of every type, by [`Schema::name`].
+pub trait Catalog: Send + Sync {
+    fn rules(&self, type_name: &str) -> Option<&dyn Rules>;
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use super::Resource;
+use crate::plan::{Catalog, Rules};
 use crate::template::{Definition, Types};
 
 /// Each family lists its own types, one to a line.
@@ -55,5 +56,11 @@ impl Types for Registry {
 
     fn library(&self, type_name: &str) -> Option<&'static str> {
         super::library::template(type_name)
+    }
+}
+
+impl Catalog for Registry {
+    fn rules(&self, type_name: &str) -> Option<&dyn Rules> {
+        Some(self.get(type_name)?)
     }
 }

@@ -1,0 +1,199 @@
+//! A plan as people see it. Nothing in here is sensitive.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::template::value::is_known;
+use crate::template::{Properties, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Action {
+    Create,
+    Use,
+    Move,
+    Update,
+    Rebuild,
+    Replace,
+    Delete,
+    Forget,
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Approval {
+    Never,
+    #[default]
+    Destructive,
+    Always,
+}
+
+/// One step of a plan.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Change {
+    /// The resource's path, such as group/0/server.
+    pub name: String,
+    /// The resource type.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// What is done. Use takes up an existing resource, and Forget leaves one in the cloud.
+    pub action: Action,
+    /// Why.
+    pub reason: String,
+    /// False when it hangs on a value that only the apply will show.
+    pub certain: bool,
+    /// The step destroys a disk or a volume.
+    #[serde(default)]
+    pub data_loss: bool,
+    /// The step needs approval.
+    #[serde(default)]
+    pub gated: bool,
+    /// The properties that change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub properties: Vec<PropertyChange>,
+}
+
+impl Change {
+    /// What an approval names.
+    pub fn step(&self) -> String {
+        format!("{} {}", self.action, self.name)
+    }
+}
+
+/// A property's value before and after, as JSON, shortened, and masked if sensitive.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PropertyChange {
+    /// The property.
+    pub name: String,
+    /// The value before.
+    pub old: String,
+    /// The value after.
+    pub new: String,
+}
+
+const MASK: &str = "(sensitive)";
+const SHOWN: usize = 200;
+
+impl PropertyChange {
+    pub fn between(name: &str, old: &Properties, new: &Properties) -> Self {
+        // One side is enough: the old value of a password says much about the new one.
+        let masked = old.sensitive.contains(name) || new.sensitive.contains(name);
+        let show = |value: Option<&Value>| match value {
+            None => "(unset)".to_owned(),
+            Some(value) if !is_known(value) => "(known after apply)".to_owned(),
+            Some(_) if masked => MASK.to_owned(),
+            Some(value) => value.to_string(),
+        };
+        let (old, new) = (show(old.get(name)), show(new.get(name)));
+        let common = old.bytes().zip(new.bytes()).take_while(|(a, b)| a == b).count();
+        Self { name: name.to_owned(), old: excerpt(&old, common), new: excerpt(&new, common) }
+    }
+}
+
+/// The part of a long text around `focus`, so that an edit deep in a script is what shows.
+fn excerpt(text: &str, focus: usize) -> String {
+    if text.len() <= SHOWN {
+        return text.to_owned();
+    }
+    let start = text.floor_char_boundary(focus.saturating_sub(SHOWN / 4));
+    let end = text.floor_char_boundary(start + SHOWN);
+    let dots = |cut: bool| if cut { "…" } else { "" };
+    format!("{}{}{}", dots(start > 0), &text[start..end], dots(end < text.len()))
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Plan {
+    /// Set when a step is gated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    pub changes: Vec<Change>,
+    /// The groups and provider templates whose members are not known yet.
+    pub deferred: Vec<String>,
+}
+
+impl Plan {
+    pub fn gated_steps(&self) -> BTreeSet<String> {
+        self.changes.iter().filter(|change| change.gated).map(Change::step).collect()
+    }
+
+    /// Names the gated steps at this revision. `approvals` counts those given so far, so that none fits twice.
+    pub fn identify(&mut self, revision: &str, approvals: u64) {
+        let steps = self.gated_steps();
+        let subject = format!("{revision} {approvals} {steps:?}");
+        self.id = (!steps.is_empty())
+            .then(|| format!("plan-{}", hex::encode(&digest(&SHA256, subject.as_bytes()).as_ref()[..6])));
+    }
+}
+
+/// Masks sensitive values in text that comes from elsewhere, such as a cloud's error that quotes its input.
+#[derive(Clone, Debug, Default)]
+pub struct Scrubber {
+    secrets: Vec<String>,
+}
+
+impl Scrubber {
+    /// Masking anything shorter would mostly hit ordinary words and numbers, and so give the value away.
+    const SHORTEST: usize = 4;
+
+    pub fn new(secrets: Vec<String>) -> Self {
+        Self { secrets }
+    }
+
+    pub fn scrub(&self, text: &str, properties: &Properties) -> String {
+        let mut secrets: Vec<&str> = self.secrets.iter().map(String::as_str).collect();
+        for value in properties.sensitive.iter().filter_map(|name| properties.get(name)) {
+            collect_strings(value, &mut secrets);
+        }
+        secrets.retain(|secret| secret.len() >= Self::SHORTEST);
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        secrets.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+    }
+}
+
+pub(super) fn collect_strings<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
+    match value {
+        Value::String(text) => found.push(text),
+        Value::Array(items) => items.iter().for_each(|item| collect_strings(item, found)),
+        Value::Object(map) => map.values().for_each(|item| collect_strings(item, found)),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(value: &str, sensitive: bool) -> Properties {
+        let values = [("p".to_owned(), Value::from(value))].into_iter().collect();
+        Properties { values, sensitive: sensitive.then(|| "p".to_owned()).into_iter().collect() }
+    }
+
+    #[test]
+    fn one_sensitive_side_masks_both() {
+        let change = PropertyChange::between("p", &with("hunter1", false), &with("hunter2", true));
+        assert_eq!((change.old.as_str(), change.new.as_str()), (MASK, MASK));
+    }
+
+    #[test]
+    fn a_long_value_shows_the_place_that_changed() {
+        let script = |word| format!("{}{word}{}", "é".repeat(500), "z".repeat(500));
+        let change = PropertyChange::between("p", &with(&script("old"), false), &with(&script("new"), false));
+        assert!(change.old.contains("old") && change.new.contains("new") && change.new.len() < 2 * SHOWN);
+    }
+
+    #[test]
+    fn a_quoted_secret_is_scrubbed() {
+        let scrubber = Scrubber::new(vec!["opensesame".into(), "a".into()]);
+        let text = scrubber.scrub("a bad name: opensesame, hunter2", &with("hunter2", true));
+        assert_eq!(text, "a bad name: (sensitive), (sensitive)");
+    }
+}

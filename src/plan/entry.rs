@@ -1,0 +1,270 @@
+//! What is recorded about each resource. These shapes are stored data: every later release must read them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Marker;
+use crate::template::{DeletionPolicy, Existing, Map, Node, Outcome, Properties, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    /// Made, changed and deleted by Hotplate.
+    Own,
+    /// Found, and never changed or deleted.
+    External,
+    /// Computed, with no life outside the record.
+    Local,
+    /// A provider template or chain.
+    Nested,
+    Group,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    Creating,
+    Ready,
+    Updating,
+    Deleting,
+}
+
+/// One instance of a resource. While it is being replaced, a path has two.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub marker: Marker,
+    pub path: String,
+    /// Orders the instances of one path. The current one follows from it, so that a replacement needs no
+    /// write that spans two shards.
+    pub serial: u32,
+    #[serde(rename = "type")]
+    pub type_name: String,
+    pub role: Role,
+    pub phase: Phase,
+    /// These three are as at its creation, so that generated names outlast a rename.
+    pub name: String,
+    pub stack_name: String,
+    pub stack_id: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub region: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub id: Option<String>,
+    /// A create call may have been sent, and its result is not known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub open_intent: bool,
+    /// When a create call was given up on. It may yet leave a duplicate.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub doubted: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub properties: Properties,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub metadata: Properties,
+    /// The properties of an unfinished update. Their live values are in doubt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unsettled: BTreeSet<String>,
+    /// As of its last create or update. Other resources read this, so a change that Hotplate did not make
+    /// never spreads through the stack.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outcome: Outcome,
+    /// The attributes that have changed since. Only outputs read them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub latest: Map,
+    /// What its type saved.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub data: Map,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parent: Option<Marker>,
+    /// What must outlive it, with all that its parents depend on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub requires: BTreeSet<Marker>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deletion_policy: DeletionPolicy,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub existing: Option<Existing>,
+    /// It has handed ports, addresses or volumes to a replacement.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub released: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rebuilds: u32,
+    /// The `rebuilds` of the server it runs on, as of its last run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub host_rebuilds: u32,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Entry {
+    const MEMORY: &str = "memory";
+
+    pub fn new(marker: Marker, path: &str, type_name: &str, role: Role) -> Self {
+        Self {
+            marker,
+            path: path.to_owned(),
+            serial: 0,
+            type_name: type_name.to_owned(),
+            role,
+            phase: if role == Role::Own { Phase::Creating } else { Phase::Ready },
+            name: String::new(),
+            stack_name: String::new(),
+            stack_id: String::new(),
+            region: None,
+            id: None,
+            open_intent: false,
+            doubted: None,
+            properties: Properties::default(),
+            metadata: Properties::default(),
+            unsettled: BTreeSet::new(),
+            outcome: Outcome::default(),
+            latest: Map::new(),
+            data: Map::new(),
+            parent: None,
+            requires: BTreeSet::new(),
+            deletion_policy: DeletionPolicy::Delete,
+            existing: None,
+            released: false,
+            rebuilds: 0,
+            host_rebuilds: 0,
+        }
+    }
+
+    pub fn for_node(marker: Marker, node: &Node, role: Role) -> Self {
+        Self {
+            name: node.name.clone(),
+            stack_name: node.stack_name.to_string(),
+            stack_id: node.stack_id.to_string(),
+            region: node.region.clone(),
+            properties: node.properties.clone(),
+            metadata: node.metadata.clone(),
+            deletion_policy: node.deletion_policy,
+            existing: node.existing.clone(),
+            ..Self::new(marker, &node.path, node.type_name, role)
+        }
+    }
+
+    pub fn is_composite(&self) -> bool {
+        matches!(self.role, Role::Nested | Role::Group)
+    }
+
+    /// Whether its create was completed, and no delete begun.
+    pub fn is_live(&self) -> bool {
+        matches!(self.phase, Phase::Ready | Phase::Updating)
+    }
+
+    pub fn memory(&self) -> Option<&Value> {
+        self.data.get(Self::MEMORY)
+    }
+
+    pub fn set_memory(&mut self, memory: Value) {
+        self.data.insert(Self::MEMORY.to_owned(), memory);
+    }
+
+    fn handles(&self) -> impl Iterator<Item = &str> {
+        self.id.as_deref().into_iter().chain(self.outcome.reference.as_str())
+    }
+}
+
+/// All entries of a stack, indexed.
+#[derive(Clone, Debug, Default)]
+pub struct Entries {
+    by_marker: HashMap<Marker, Entry>,
+    by_path: BTreeMap<String, BTreeMap<u32, Marker>>,
+    by_handle: HashMap<String, Marker>,
+}
+
+impl Entries {
+    pub fn get(&self, marker: &Marker) -> Option<&Entry> {
+        self.by_marker.get(marker)
+    }
+
+    /// By path, and oldest first within one.
+    pub fn iter(&self) -> impl Iterator<Item = &Entry> {
+        self.by_path.values().flat_map(BTreeMap::values).filter_map(|marker| self.get(marker))
+    }
+
+    /// The instances at a path, newest first.
+    pub fn at(&self, path: &str) -> impl Iterator<Item = &Entry> {
+        self.by_path
+            .get(path)
+            .into_iter()
+            .flat_map(|all| all.values().rev())
+            .filter_map(|marker| self.get(marker))
+    }
+
+    pub fn current(&self, path: &str) -> Option<&Entry> {
+        self.at(path).find(|entry| entry.phase != Phase::Deleting)
+    }
+
+    pub fn is_current(&self, entry: &Entry) -> bool {
+        self.current(&entry.path).is_some_and(|current| current.marker == entry.marker)
+    }
+
+    /// The entry with this id or reference.
+    pub fn by_reference(&self, reference: &str) -> Option<&Entry> {
+        self.get(self.by_handle.get(reference)?)
+    }
+
+    pub fn next_serial(&self, path: &str) -> u32 {
+        self.at(path).next().map_or(0, |newest| newest.serial.saturating_add(1))
+    }
+
+    /// Its parent, and so on upwards.
+    pub fn ancestors<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a Entry> {
+        // A parent's path is shorter, which also ends the loop in a record that somebody edited.
+        let parent = |child: &&'a Entry| {
+            self.get(child.parent.as_ref()?).filter(|up| up.path.len() < child.path.len())
+        };
+        std::iter::successors(Some(entry), parent).skip(1)
+    }
+
+    /// Whether deleting the entry leaves its resource in the cloud.
+    pub fn is_retained(&self, entry: &Entry) -> bool {
+        let retains = |entry: &Entry| entry.deletion_policy == DeletionPolicy::Retain;
+        retains(entry) || self.ancestors(entry).any(retains)
+    }
+
+    /// Adds the entry, or replaces the one with its marker.
+    pub fn put(&mut self, entry: Entry) {
+        self.remove(&entry.marker);
+        let instances = self.by_path.entry(entry.path.clone()).or_default();
+        instances.insert(entry.serial, entry.marker.clone());
+        for handle in entry.handles() {
+            // A link can share the id of what it links. The first to claim it is the resource itself.
+            self.by_handle.entry(handle.to_owned()).or_insert_with(|| entry.marker.clone());
+        }
+        self.by_marker.insert(entry.marker.clone(), entry);
+    }
+
+    pub fn remove(&mut self, marker: &Marker) -> Option<Entry> {
+        let entry = self.by_marker.remove(marker)?;
+        if let Some(instances) = self.by_path.get_mut(&entry.path) {
+            instances.remove(&entry.serial);
+            if instances.is_empty() {
+                self.by_path.remove(&entry.path);
+            }
+        }
+        for handle in entry.handles() {
+            if self.by_handle.get(handle) == Some(marker) {
+                self.by_handle.remove(handle);
+            }
+        }
+        Some(entry)
+    }
+
+    /// The entries that `old` → `new` moves, at their new paths. There are none once `new` exists, so a
+    /// rename may stay in the spec and its old name be used again.
+    pub fn renamed(&self, old: &str, new: &str) -> Vec<Entry> {
+        if self.by_path.contains_key(new) {
+            return Vec::new();
+        }
+        let moved = |entry: &Entry| {
+            let rest =
+                entry.path.strip_prefix(old).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+            let path = format!("{new}{rest}");
+            (!self.by_path.contains_key(&path)).then(|| Entry { path, ..entry.clone() })
+        };
+        self.iter().filter_map(moved).collect()
+    }
+}

@@ -1,0 +1,107 @@
+//! Resources that are computed rather than made, and the record's view of any finished resource.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use aws_lc_rs::hmac;
+
+use super::changes::collect_strings;
+use super::{Config, Decision, Entries, Entry, Local, Planner, Role};
+use crate::template::{Invalid, Node, Outcome, Program, Value};
+
+/// The computed resources that a walk has passed, by reference.
+#[derive(Clone, Debug, Default)]
+pub struct Configs(HashMap<String, Arc<Config>>);
+
+impl Configs {
+    /// Those of the record, for when there is no walk.
+    pub fn recorded(entries: &Entries) -> Self {
+        let mut configs = Self::default();
+        for entry in entries.iter().filter(|entry| entry.role == Role::Local) {
+            configs.add(Config {
+                type_name: entry.type_name.clone(),
+                properties: entry.properties.clone(),
+                outcome: entry.outcome.clone(),
+            });
+        }
+        configs
+    }
+
+    pub fn get(&self, reference: &str) -> Option<Arc<Config>> {
+        self.0.get(reference).cloned()
+    }
+
+    fn add(&mut self, config: Config) {
+        if let Value::String(reference) = &config.outcome.reference {
+            self.0.insert(reference.clone(), Arc::new(config));
+        }
+    }
+
+    /// Whether a property is sensitive, or names a config that is.
+    fn taint(&self, node: &Node) -> bool {
+        let mut strings = Vec::new();
+        node.properties.values.values().for_each(|value| collect_strings(value, &mut strings));
+        let sensitive = |config: &Arc<Config>| {
+            !config.properties.sensitive.is_empty() || !config.outcome.sensitive.is_empty()
+        };
+        !node.properties.sensitive.is_empty()
+            || strings.into_iter().filter_map(|text| self.0.get(text)).any(sensitive)
+    }
+}
+
+impl Planner {
+    /// The outcome of a node that needs no cloud, or `None` for any other. An unchanged one keeps its
+    /// recorded outcome, so that what an earlier release generated stays as it is.
+    pub fn compute(
+        &self,
+        entries: &Entries,
+        configs: &mut Configs,
+        node: &Node,
+        decision: &Decision,
+    ) -> Option<Result<Outcome, Invalid>> {
+        let kept = decision
+            .subject
+            .as_ref()
+            .filter(|_| decision.change.is_none())
+            .and_then(|marker| entries.get(marker));
+        let mut outcome = match kept {
+            Some(entry) if entry.role == Role::Local => entry.outcome.clone(),
+            Some(_) => return None,
+            None if !node.properties.is_known() => return None,
+            None => {
+                let local =
+                    Local { node, seed: self.seed_for(node), config: &|reference| configs.get(reference) };
+                match self.catalog.rules(node.type_name)?.compute(&local)? {
+                    Ok(outcome) => outcome,
+                    Err(invalid) => return Some(Err(invalid)),
+                }
+            }
+        };
+        if configs.taint(node) {
+            outcome.sensitive.extend(outcome.attributes.keys().cloned());
+        }
+        configs.add(Config {
+            type_name: node.type_name.to_owned(),
+            properties: node.properties.clone(),
+            outcome: outcome.clone(),
+        });
+        Some(Ok(outcome))
+    }
+
+    fn seed_for(&self, node: &Node) -> [u8; 32] {
+        let subject = serde_json::json!([node.path, node.type_name, node.properties.values]).to_string();
+        let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &self.seed), subject.as_bytes());
+        let mut seed = [0; 32];
+        seed.copy_from_slice(tag.as_ref());
+        seed
+    }
+
+    /// The attributes that the program reads and the entry lacks, because nothing read them when it was made.
+    pub fn missing_attributes(&self, program: &Program, entry: &Entry) -> Vec<&'static str> {
+        let declared =
+            self.catalog.rules(&entry.type_name).map_or(&[][..], |rules| &rules.schema().attributes);
+        let missing =
+            |name: &&str| program.reads_attribute(name) && !entry.outcome.attributes.contains_key(*name);
+        declared.iter().copied().chain(["show"]).filter(missing).collect()
+    }
+}
