@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::{Context, Error, Result};
 use crate::plan::{Difference, Marker, Rules};
-use crate::template::{Outcome, Properties, Selector};
+use crate::template::{Map, Outcome, Properties, Selector};
 
 /// A resource in the cloud that carries a marker.
 #[derive(Clone, Debug)]
@@ -102,8 +102,11 @@ pub trait Resource: Rules {
         false
     }
 
-    /// Reads the resource and writes nothing. `None` when it is gone.
-    async fn observe(&self, cx: &Context) -> Result<Option<Observed>>;
+    /// Reads the resource and writes nothing. `None` when it is gone. The default suits a type that makes
+    /// nothing in a cloud.
+    async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
+        Ok(Some(Observed { outcome: Outcome::new(cx.id()?, Map::new()), ..Observed::default() }))
+    }
 
     /// Deletes [`Context::id`] and waits until it is gone; one that is gone already is a success. Uses
     /// nothing but the id and saved data: no look-up by name, no new Kubernetes object.

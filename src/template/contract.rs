@@ -242,6 +242,8 @@ pub struct Composite {
     pub type_name: String,
     /// What `get_resource` gives, unless a member's `OS::stack_id` output overrides it.
     pub id: String,
+    /// It has a size, and shrinking it needs no approval.
+    pub group: bool,
     pub requires: Vec<String>,
     pub deletion_policy: DeletionPolicy,
     /// To be stored, and handed back in [`Memory::composites`].
