@@ -5,8 +5,11 @@
 //! walk decides what finishing means: a prediction for a preview, a cloud call for an apply.
 
 mod contract;
+pub mod limits;
+pub mod python;
 pub mod schema;
 pub mod value;
+pub mod yaml;
 pub mod yaql;
 
 pub use contract::*;

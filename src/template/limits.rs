@@ -1,0 +1,9 @@
+//! Bounds on what one stack may ask for. docs/templates.md lists them.
+
+/// Of one template, environment or included file.
+pub const FILE_BYTES: usize = 8 << 20;
+/// Values and text in one YAML file, with its aliases expanded.
+pub const YAML_NODES: usize = 1_000_000;
+pub const YAML_BYTES: usize = 32 << 20;
+/// Lists and maps within each other. A record must stay within the 128 levels that its JSON reader takes.
+pub const DEPTH: usize = 100;

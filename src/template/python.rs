@@ -1,0 +1,160 @@
+//! Values as Python reads, prints and compares them, where a template can tell.
+
+use std::fmt::Write;
+
+use serde_json::Number;
+
+use super::Value;
+
+/// As `repr`: `1.0`, `1e+16`, `1e-05`.
+fn number(number: &Number) -> String {
+    let Some(float) = number.as_f64().filter(|_| number.is_f64()) else { return number.to_string() };
+    let shortest = format!("{float:?}");
+    match shortest.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
+        Some((digits, power)) => format!("{digits}e{power:+03}"),
+        None => shortest,
+    }
+}
+
+/// As `json.dumps`: ASCII only, with a space after each separator.
+pub fn json(value: &Value, sort_keys: bool) -> String {
+    let mut out = String::new();
+    write_json(&mut out, value, sort_keys);
+    out
+}
+
+fn write_json(out: &mut String, value: &Value, sort_keys: bool) {
+    match value {
+        Value::Number(n) => out.push_str(&number(n)),
+        Value::String(text) => write_json_string(out, text),
+        Value::Array(items) => {
+            out.push('[');
+            for (index, item) in items.iter().enumerate() {
+                out.push_str(if index > 0 { ", " } else { "" });
+                write_json(out, item, sort_keys);
+            }
+            out.push(']');
+        }
+        Value::Object(map) => {
+            let mut pairs: Vec<_> = map.iter().collect();
+            if sort_keys {
+                pairs.sort_by_key(|(key, _)| *key);
+            }
+            out.push('{');
+            for (index, (key, item)) in pairs.into_iter().enumerate() {
+                out.push_str(if index > 0 { ", " } else { "" });
+                write_json_string(out, key);
+                out.push_str(": ");
+                write_json(out, item, sort_keys);
+            }
+            out.push('}');
+        }
+        other => out.push_str(&other.to_string()),
+    }
+}
+
+fn write_json_string(out: &mut String, text: &str) {
+    for character in Value::from(text).to_string().chars() {
+        if character < '\x7f' {
+            out.push(character);
+            continue;
+        }
+        for unit in character.encode_utf16(&mut [0; 2]) {
+            let _ = write!(out, "\\u{unit:04x}");
+        }
+    }
+}
+
+/// As `str`: text stays as it is, and a flag is `True` or `False`.
+pub fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| repr(value), str::to_owned)
+}
+
+fn repr(value: &Value) -> String {
+    let join = |items: Vec<String>| items.join(", ");
+    match value {
+        Value::Null => "None".into(),
+        Value::Bool(flag) => if *flag { "True" } else { "False" }.into(),
+        Value::Number(n) => number(n),
+        Value::String(text) => quoted(text),
+        Value::Array(items) => format!("[{}]", join(items.iter().map(repr).collect())),
+        Value::Object(map) => {
+            let pairs = map.iter().map(|(key, item)| format!("{}: {}", quoted(key), repr(item)));
+            format!("{{{}}}", join(pairs.collect()))
+        }
+    }
+}
+
+fn quoted(text: &str) -> String {
+    let text = text.replace('\\', r"\\").replace('\n', r"\n").replace('\r', r"\r").replace('\t', r"\t");
+    if text.contains('\'') && !text.contains('"') {
+        format!("\"{text}\"")
+    } else {
+        format!("'{}'", text.replace('\'', r"\'"))
+    }
+}
+
+/// As `bool`: null, zero and whatever is empty are false.
+pub fn truthy(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(flag) => *flag,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(map) => !map.is_empty(),
+    }
+}
+
+/// As `==`, under which 1 equals 1.0, except that a flag equals no number.
+pub fn equal(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Number(a), Value::Number(b)) if a.is_f64() != b.is_f64() => a.as_f64() == b.as_f64(),
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equal(a, b)),
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| equal(a, b)))
+        }
+        _ => left == right,
+    }
+}
+
+/// As `int`: a fraction is cut off, and text must be a whole number.
+pub fn integer(value: &Value) -> Option<i64> {
+    match value {
+        Value::Bool(flag) => Some(i64::from(*flag)),
+        Value::Number(number) => number.as_i64().or_else(|| number.as_f64().map(|float| float as i64)),
+        Value::String(text) => parse_number(text)?.as_i64(),
+        _ => None,
+    }
+}
+
+/// As `int`, or else as `float`.
+pub fn parse_number(text: &str) -> Option<Number> {
+    let text = text.trim();
+    let grouped = |(at, _): (usize, &str)| {
+        let digit = |character: char| character.is_ascii_digit();
+        text[..at].ends_with(digit) && text[at + 1..].starts_with(digit)
+    };
+    let digits = text.match_indices('_').all(grouped).then(|| text.replace('_', ""))?;
+    digits.parse().ok().and_then(Number::from_i128).or_else(|| Number::from_f64(digits.parse().ok()?))
+}
+
+/// As `items[index]`, where a negative index counts from the end.
+pub fn item<T>(items: &[T], index: i64) -> Option<&T> {
+    let distance = usize::try_from(index.unsigned_abs()).ok()?;
+    items.get(if index < 0 { items.len().checked_sub(distance)? } else { distance })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn values_print_as_in_python() {
+        let value = json!({"b": [1.0, 1e16, 0.00001, true, null], "a": "é'"});
+        assert_eq!(json(&value, true), r#"{"a": "\u00e9'", "b": [1.0, 1e+16, 1e-05, true, null]}"#);
+        assert_eq!(text(&value), r#"{'b': [1.0, 1e+16, 1e-05, True, None], 'a': "é'"}"#);
+    }
+}
