@@ -39,4 +39,18 @@ impl Error {
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(Class::Invalid, message)
     }
+
+    /// Whether the service gave the fault this name.
+    pub fn is(&self, code: &str) -> bool {
+        self.code.as_deref() == Some(code)
+    }
+
+    pub fn with_class(self, class: Class) -> Self {
+        Self { class, ..self }
+    }
+
+    /// Puts the step that failed in front of the message.
+    pub fn context(self, step: impl std::fmt::Display) -> Self {
+        Self { message: format!("{step}: {}", self.message), ..self }
+    }
 }

@@ -1,13 +1,38 @@
 //! Login, catalog, HTTP, paging and error classes.
-#![allow(unused_variables)]
+//!
+//! [`Clouds`] holds one `Login` for each set of credentials: its token, its call limit and what it has looked
+//! up. A [`Cloud`] is one user's view of a login in one region, and builds [`Request`]s.
 
+mod address;
+mod batch;
+mod cache;
+mod catalog;
+mod cloud;
+mod config;
 mod error;
+mod fault;
+mod login;
+mod paging;
+mod request;
+mod transport;
+mod user_files;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use address::AddressPolicy;
+pub use catalog::Service;
+pub use cloud::Cloud;
 pub use error::{Class, Error};
+use login::Login;
+use parking_lot::Mutex;
+pub use request::Request;
 use serde::{Deserialize, Serialize};
+pub use transport::Reply;
+use transport::Transport;
+
+type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The contents of a credentials Secret, or of the user's own files on the command line.
 #[derive(Clone, Default)]
@@ -27,19 +52,6 @@ pub struct Pin {
     pub auth_url: String,
     pub region: String,
     pub project_id: String,
-}
-
-/// Which addresses the operator may connect to. Link-local ones are always refused.
-#[derive(Clone, Debug, Default)]
-pub struct AddressPolicy {
-    /// Empty allows all others.
-    pub allowed: Vec<ipnet::IpNet>,
-}
-
-impl AddressPolicy {
-    pub fn check(&self, address: std::net::IpAddr) -> Result<(), Error> {
-        Ok(())
-    }
 }
 
 /// One finished HTTP call, for metrics.
@@ -75,29 +87,38 @@ impl Default for Options {
 }
 
 /// The logins of this process. Users of equal credentials share a token, connections and a call limit.
-pub struct Clouds {}
+pub struct Clouds {
+    options: Options,
+    logins: Mutex<HashMap<(config::Auth, config::Tls), Arc<Login>>>,
+}
 
 impl Clouds {
     pub fn new(options: Options) -> Self {
-        Self {}
+        Self { options, logins: Mutex::default() }
     }
 
     /// A handle for one user, such as one run of a Stack.
-    pub async fn login(&self, credentials: &Credentials) -> Result<Cloud, Error> {
-        Err(Error::new(Class::Invalid, "no client"))
-    }
-}
-
-/// One region of one cloud, logged in. Cheap to clone.
-#[derive(Clone)]
-pub struct Cloud {}
-
-impl Cloud {
-    pub fn pin(&self) -> Pin {
-        Pin::default()
+    pub async fn login(&self, credentials: &Credentials) -> Result<Cloud> {
+        let config::Config { auth, tls, view } = credentials.config()?;
+        let login = self.shared(auth, tls)?;
+        Cloud::open(login, view).await
     }
 
-    pub fn in_region(&self, region: &str) -> Self {
-        self.clone()
+    fn shared(&self, auth: config::Auth, tls: config::Tls) -> Result<Arc<Login>> {
+        let mut logins = self.logins.lock();
+        let key = (auth, tls);
+        if let Some(login) = logins.get(&key) {
+            return Ok(login.clone());
+        }
+        // Rotated credentials leave their logins behind.
+        logins.retain(|_, login| Arc::strong_count(login) > 1 || !login.is_stale());
+        // A client holds every root certificate, so logins that trust the same ones share it.
+        let transport = match logins.iter().find(|((_, tls), _)| *tls == key.1) {
+            Some((_, login)) => login.transport.clone(),
+            None => Transport::new(&self.options, &key.1)?,
+        };
+        let login = Arc::new(Login::new(key.0.clone(), transport, self.options.concurrency));
+        logins.insert(key, login.clone());
+        Ok(login)
     }
 }

@@ -1,0 +1,234 @@
+//! One user's handle on a login.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Method;
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, SemaphorePermit};
+use url::Url;
+
+use super::catalog::{self, Endpoint};
+use super::config::View;
+use super::login::{Login, Token};
+use super::{Class, Error, Pin, Request, Result, Service};
+
+const LOOK_UP_LIFE: Duration = Duration::from_secs(10);
+const DISCOVERY_LIFE: Duration = Duration::from_secs(600);
+
+/// One region of one cloud, logged in. Cheap to clone.
+#[derive(Clone)]
+pub struct Cloud {
+    user: Arc<User>,
+    region: Arc<str>,
+}
+
+struct User {
+    login: Arc<Login>,
+    /// The token at the time of opening, for its catalog and project.
+    first: Arc<Token>,
+    view: View,
+    home_region: String,
+    /// Only one call of each user queues for the login's slots, which so go round the users in turn.
+    turnstile: Mutex<()>,
+}
+
+impl Cloud {
+    pub(super) async fn open(login: Arc<Login>, view: View) -> Result<Self> {
+        let first = login.token(None).await?;
+        let home_region = first.catalog.region(view.region.as_deref())?;
+        let region = home_region.as_str().into();
+        Ok(Self {
+            user: Arc::new(User { login, first, view, home_region, turnstile: Mutex::default() }),
+            region,
+        })
+    }
+
+    pub fn pin(&self) -> Pin {
+        Pin {
+            auth_url: self.user.login.auth.url.to_string(),
+            region: self.region.to_string(),
+            project_id: self.project_id().to_owned(),
+        }
+    }
+
+    pub fn in_region(&self, region: &str) -> Self {
+        Self { user: self.user.clone(), region: region.into() }
+    }
+
+    pub fn project_id(&self) -> &str {
+        &self.user.first.project_id
+    }
+
+    pub fn user_id(&self) -> &str {
+        &self.user.first.user_id
+    }
+
+    /// Whether the catalog lists the service in this region.
+    pub fn has(&self, service: Service) -> bool {
+        self.listed(service).is_some()
+    }
+
+    /// The URL that request paths are added to.
+    pub async fn endpoint(&self, service: Service) -> Result<Url> {
+        Ok(self.locate(service)?.api)
+    }
+
+    /// The highest minor version that Nova or Cinder speaks; 0 without microversions.
+    pub async fn microversion(&self, service: Service) -> Result<u32> {
+        // Some clouds hide the root behind their gateway, and others the version's own document.
+        let mut document = self.discover(service, &format!("{}/", service.version())).await?;
+        if catalog::highest_minor(service, &document) == 0 {
+            document = self.discover(service, "").await?;
+        }
+        Ok(catalog::highest_minor(service, &document))
+    }
+
+    /// Swift's capabilities; empty where it publishes none.
+    pub async fn swift_info(&self) -> Result<Value> {
+        self.discover(Service::ObjectStore, "info").await
+    }
+
+    /// Shares an answer for a few seconds between the users of this login and region.
+    pub async fn cached(&self, key: String, fetch: impl Future<Output = Result<Value>>) -> Result<Value> {
+        self.user.login.cache.get(self.scoped(&key), LOOK_UP_LIFE, fetch).await
+    }
+
+    pub fn forget(&self, key_prefix: &str) {
+        self.user.login.cache.forget(&self.scoped(key_prefix));
+    }
+
+    /// Reads the item with this `id`. Concurrent reads of one `kind` share one `fetch`, which is given all
+    /// their ids.
+    pub async fn batched<F>(
+        &self,
+        kind: &str,
+        id: &str,
+        fetch: impl FnOnce(Vec<String>) -> F,
+    ) -> Result<Option<Value>>
+    where
+        F: Future<Output = Result<Vec<Value>>>,
+    {
+        self.user.login.batches.read(self.scoped(kind), id, fetch).await
+    }
+
+    /// `path` holds the segments below the service's endpoint, not yet percent-encoded.
+    pub fn request(&self, method: Method, service: Service, path: &[&str]) -> Request {
+        let url = self.locate(service).and_then(|endpoint| below(endpoint.api, path));
+        Request::new(self.clone(), method, service, url)
+    }
+
+    pub fn get(&self, service: Service, path: &[&str]) -> Request {
+        self.request(Method::GET, service, path)
+    }
+
+    pub fn head(&self, service: Service, path: &[&str]) -> Request {
+        self.request(Method::HEAD, service, path)
+    }
+
+    pub fn post(&self, service: Service, path: &[&str]) -> Request {
+        self.request(Method::POST, service, path)
+    }
+
+    pub fn put(&self, service: Service, path: &[&str]) -> Request {
+        self.request(Method::PUT, service, path)
+    }
+
+    pub fn patch(&self, service: Service, path: &[&str]) -> Request {
+        self.request(Method::PATCH, service, path)
+    }
+
+    pub fn delete(&self, service: Service, path: &[&str]) -> Request {
+        self.request(Method::DELETE, service, path)
+    }
+
+    pub(super) fn login(&self) -> &Login {
+        &self.user.login
+    }
+
+    pub(super) fn timeout(&self) -> Option<Duration> {
+        self.user.view.timeout
+    }
+
+    pub(super) async fn slot(&self) -> Option<SemaphorePermit<'_>> {
+        let _turn = self.user.turnstile.lock().await;
+        self.user.login.slots.acquire().await.ok()
+    }
+
+    pub(super) async fn token(&self, refused: Option<&Arc<Token>>) -> Result<Arc<Token>> {
+        let token = self.user.login.token(refused).await?;
+        // A name can pass to a new project, in which everything would seem to be deleted.
+        if token.project_id != self.project_id() {
+            return Err(Error::new(Class::Auth, "the credentials now lead to another project"));
+        }
+        Ok(token)
+    }
+
+    fn scoped(&self, key: &str) -> String {
+        format!("{}\n{key}", self.region)
+    }
+
+    fn listed(&self, service: Service) -> Option<&str> {
+        let User { view, first, login, home_region, .. } = &*self.user;
+        let overridden = view.overrides.get(&service).filter(|_| **home_region == *self.region);
+        let listed =
+            overridden.map(String::as_str).or(first.catalog.url(service, &view.interface, &self.region));
+        listed.or((service == Service::Identity).then(|| login.auth.url.as_str()))
+    }
+
+    fn locate(&self, service: Service) -> Result<Endpoint> {
+        let (name, interface, region) = (service.name(), &self.user.view.interface, &self.region);
+        let absent =
+            || format!("the cloud's catalog has no {interface} {name} endpoint in region `{region}`");
+        let url = self.listed(service).ok_or_else(|| Error::invalid(absent()))?;
+        catalog::versioned(service, url, self.project_id())
+            .map_err(|error| error.context(format_args!("the {name} endpoint")))
+    }
+
+    /// A document below the service's root, or an empty one if the cloud does not serve it.
+    async fn discover(&self, service: Service, path: &str) -> Result<Value> {
+        let mut url = self.locate(service)?.root;
+        url.set_path(&format!("{}{path}", url.path()));
+        let key = url.to_string();
+        let request = Request::new(self.clone(), Method::GET, service, Ok(url));
+        let fetch = async {
+            match request.exchange().await {
+                Ok(reply) => Ok(reply.json().unwrap_or_else(|_| json!({}))),
+                Err(error)
+                    if error.status.is_some() && !matches!(error.class, Class::Transient | Class::Auth) =>
+                {
+                    Ok(json!({}))
+                }
+                Err(error) => Err(error),
+            }
+        };
+        self.user.login.cache.get(key, DISCOVERY_LIFE, fetch).await
+    }
+}
+
+fn below(mut url: Url, path: &[&str]) -> Result<Url> {
+    // These would address the collection or its parent in place of one item.
+    if let Some(segment) = path.iter().find(|segment| matches!(**segment, "" | "." | "..")) {
+        return Err(Error::invalid(format!("`{segment}` cannot be used as a name or an id")));
+    }
+    if let Ok(mut segments) = url.path_segments_mut() {
+        segments.pop_if_empty().extend(path);
+    }
+    Ok(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_stays_one_segment() {
+        let base = || "http://a.test/v2".parse().unwrap();
+        assert_eq!(
+            below(base(), &["keys", "a/../b?c#%2e"]).unwrap().path(),
+            "/v2/keys/a%2F..%2Fb%3Fc%23%252e"
+        );
+        assert!(below(base(), &["keys", ".."]).is_err());
+        assert!(below(base(), &["keys", ""]).is_err());
+    }
+}

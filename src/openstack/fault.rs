@@ -1,0 +1,113 @@
+//! Turns a refusal into an [`Error`]. Each service words its faults in its own way.
+
+use http::Method;
+use serde_json::Value;
+
+use super::{Class, Error, Reply};
+
+const LONGEST_MESSAGE: usize = 600;
+
+/// The class of a call that broke off or met a server fault.
+pub(super) fn unfinished(method: &Method) -> Class {
+    if method.is_safe() { Class::Transient } else { Class::Uncertain }
+}
+
+pub(super) fn refusal(method: &Method, reply: &Reply) -> Error {
+    let (code, words) = words(&reply.body);
+    let status = reply.status;
+    let reason = http::StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
+    Error {
+        class: classify(method, status, code.as_deref().unwrap_or_default(), &words.to_lowercase()),
+        message: format!(
+            "HTTP {status}: {}",
+            if words.is_empty() { reason.unwrap_or("no reason") } else { &words }
+        ),
+        status: Some(status),
+        code,
+        request_id: reply.request_id().map(str::to_owned),
+    }
+}
+
+fn classify(method: &Method, status: u16, code: &str, words: &str) -> Class {
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+    match status {
+        401 => Class::Auth,
+        404 if code == "ExternalGatewayForFloatingIPNotFound" => Class::Conflict,
+        404 | 410 => Class::NotFound,
+        408 | 429 | 498 => Class::Transient,
+        409 if code == "OverQuota" => Class::Quota,
+        403 if says(&["quota exceeded", "quota has been met", "exceeded quota", "maximum number of"]) => {
+            Class::Quota
+        }
+        413 if code == "overLimit" || says(&["quota", "limit"]) => Class::Quota,
+        409 if says(&["duplicate", "already exists", "multiple "]) => Class::Invalid,
+        409 | 412 | 423 => Class::Conflict,
+        501 | 505 => Class::Invalid,
+        500.. => unfinished(method),
+        _ => Class::Invalid,
+    }
+}
+
+/// The fault's name, if it has one, and its message on one line.
+fn words(body: &[u8]) -> (Option<String>, String) {
+    let document: Value = serde_json::from_slice(body).unwrap_or_default();
+    let mut entries = document.as_object().into_iter().flatten();
+    let (code, message) = match entries.find(|(_, fault)| fault["message"].is_string()) {
+        Some((key, fault)) => {
+            (Some(fault["type"].as_str().unwrap_or(key).to_owned()), fault["message"].as_str())
+        }
+        None => {
+            (None, ["faultstring", "message", "NeutronError"].iter().find_map(|key| document[key].as_str()))
+        }
+    };
+    let text = match message {
+        Some(message) => message.replace("<br />", " "),
+        None => without_tags(&String::from_utf8_lossy(body)),
+    };
+    let mut line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    line.truncate(line.floor_char_boundary(LONGEST_MESSAGE));
+    (code, line)
+}
+
+fn without_tags(html: &str) -> String {
+    let pieces = html.split('<').map(|piece| piece.split_once('>').map_or(piece, |(_, text)| text));
+    pieces.collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn error(method: Method, status: u16, body: &str) -> Error {
+        refusal(&method, &Reply { status, headers: http::HeaderMap::new(), body: body.into() })
+    }
+
+    #[test]
+    fn sorts_each_services_faults() {
+        for (status, body, class, words) in [
+            (409, r#"{"NeutronError": {"type": "OverQuota", "message": "ports"}}"#, Class::Quota, "ports"),
+            (
+                409,
+                r#"{"NeutronError": {"type": "SubnetInUse", "message": "in use"}}"#,
+                Class::Conflict,
+                "in use",
+            ),
+            (403, r#"{"forbidden": {"message": "Quota exceeded for cores"}}"#, Class::Quota, "cores"),
+            (403, r#"{"forbidden": {"message": "Policy forbids update_quota"}}"#, Class::Invalid, "Policy"),
+            (413, r#"{"overLimit": {"message": "too many volumes"}}"#, Class::Quota, "volumes"),
+            (409, r#"{"faultstring": "Duplicate member", "debuginfo": null}"#, Class::Invalid, "Duplicate"),
+            (401, r#"{"error": {"code": 401, "message": "who?"}}"#, Class::Auth, "who?"),
+            (502, "<html><h1>Bad\n gateway</h1></html>", Class::Uncertain, "502: Bad gateway"),
+            (429, "", Class::Transient, "Too Many Requests"),
+        ] {
+            let error = error(Method::POST, status, body);
+            assert_eq!(error.class, class, "{body}");
+            assert!(error.message.contains(words), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_failed_read_changed_nothing() {
+        assert_eq!(error(Method::GET, 503, "").class, Class::Transient);
+    }
+}

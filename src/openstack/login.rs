@@ -1,0 +1,131 @@
+//! What all users of one set of credentials share: the token, the call limit and look-ups.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{HeaderMap, HeaderValue, Method, header};
+use jiff::Timestamp;
+use tokio::sync::{Mutex, Semaphore};
+use tokio::time::Instant;
+
+use super::batch::Batches;
+use super::cache::Cache;
+use super::catalog::Catalog;
+use super::config::Auth;
+use super::transport::{Message, Transport};
+use super::{Class, Error, Reply, Result, Service, fault};
+
+/// A token that lapses during a long operation can break it on the server's side.
+const RENEW_EARLY: Duration = Duration::from_secs(300);
+const USUAL_LIFE: Duration = Duration::from_secs(3600);
+/// However many calls a service refuses, Keystone is asked no more often than this.
+const SHORTEST_GAP: Duration = Duration::from_secs(1);
+/// Keystone may lock an account after repeated failures, so they back off up to this.
+const LONGEST_GAP: Duration = Duration::from_secs(120);
+
+pub(super) struct Login {
+    pub auth: Auth,
+    pub transport: Transport,
+    pub slots: Semaphore,
+    pub cache: Cache,
+    pub batches: Batches,
+    last: Mutex<Option<Attempt>>,
+}
+
+pub(super) struct Token {
+    pub header: HeaderValue,
+    pub project_id: String,
+    pub user_id: String,
+    pub catalog: Catalog,
+}
+
+struct Attempt {
+    result: Result<Arc<Token>>,
+    at: Instant,
+    /// How long the result stands, be it a token or a failure.
+    stands: Duration,
+}
+
+impl Login {
+    pub fn new(auth: Auth, transport: Transport, concurrency: usize) -> Self {
+        Self {
+            auth,
+            transport,
+            slots: Semaphore::new(concurrency.clamp(1, Semaphore::MAX_PERMITS)),
+            cache: Cache::default(),
+            batches: Batches::default(),
+            last: Mutex::default(),
+        }
+    }
+
+    pub fn is_stale(&self) -> bool {
+        let over = |last: &Attempt| last.at.elapsed() > last.stands + LONGEST_GAP;
+        self.last.try_lock().is_ok_and(|last| last.as_ref().is_none_or(over))
+    }
+
+    /// A token other than the `refused` one. Concurrent callers share one login.
+    pub async fn token(&self, refused: Option<&Arc<Token>>) -> Result<Arc<Token>> {
+        let mut last = self.last.lock().await;
+        let mut gap = SHORTEST_GAP;
+        if let Some(last) = &*last {
+            let is_refused =
+                matches!((&last.result, refused), (Ok(held), Some(bad)) if Arc::ptr_eq(held, bad));
+            if last.at.elapsed() < last.stands && !is_refused {
+                return last.result.clone();
+            }
+            if last.result.as_ref().is_err_and(|error| error.class == Class::Auth) {
+                gap = (last.stands * 2).min(LONGEST_GAP);
+            }
+            tokio::time::sleep_until(last.at + SHORTEST_GAP).await;
+        }
+        let (result, stands) = match self.issue().await {
+            Ok((token, life)) => (Ok(Arc::new(token)), life - RENEW_EARLY.min(life / 2)),
+            Err(error) => (Err(error.context(format_args!("logging in at {}", self.auth.url))), gap),
+        };
+        last.insert(Attempt { result, at: Instant::now(), stands }).result.clone()
+    }
+
+    async fn issue(&self) -> Result<(Token, Duration)> {
+        let mut url = self.auth.url.clone();
+        url.set_path(&format!("{}/auth/tokens", url.path()));
+        let message = Message {
+            service: Service::Identity,
+            method: Method::POST,
+            url,
+            headers: HeaderMap::from_iter([(
+                header::CONTENT_TYPE,
+                HeaderValue::from_static("application/json"),
+            )]),
+            body: Some(self.auth.body.clone().into_bytes()),
+            timeout: None,
+        };
+        let result = self.transport.send(&message).await.and_then(|reply| {
+            if reply.is_success() { read_token(&reply) } else { Err(fault::refusal(&message.method, &reply)) }
+        });
+        // The caller's own call was never sent: it is not in doubt, and its resource is not missing.
+        result.map_err(|error| match error.class {
+            Class::Transient | Class::Uncertain => error.with_class(Class::Transient),
+            _ => error.with_class(Class::Auth),
+        })
+    }
+}
+
+fn read_token(reply: &Reply) -> Result<(Token, Duration)> {
+    let not_keystone = || Error::invalid("the reply has no token; is auth_url Keystone's?");
+    let mut header = reply.headers.get("x-subject-token").ok_or_else(not_keystone)?.clone();
+    header.set_sensitive(true);
+    let body = reply.object("token")?;
+    let unscoped = || Error::invalid("the login has no project; set auth.project_id or auth.project_name");
+    let token = Token {
+        header,
+        project_id: body["project"]["id"].as_str().ok_or_else(unscoped)?.to_owned(),
+        user_id: body["user"]["id"].as_str().unwrap_or_default().to_owned(),
+        catalog: serde_json::from_value::<Option<_>>(body["catalog"].clone())
+            .map_err(|error| reply.garbled(format_args!("has an unreadable catalog: {error}")))?
+            .unwrap_or_default(),
+    };
+    // Both times are Keystone's, so a wrong clock here does no harm.
+    let time = |key: &str| body[key].as_str()?.parse::<Timestamp>().ok();
+    let life = || time("expires_at")?.duration_since(time("issued_at")?).try_into().ok();
+    Ok((token, life().unwrap_or(USUAL_LIFE)))
+}

@@ -1,0 +1,138 @@
+//! One call to a service: its token, its place in the queue, and the retries that are always safe.
+
+use std::time::Duration;
+
+use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
+use serde_json::Value;
+use url::Url;
+
+use super::transport::Message;
+use super::{Class, Cloud, Error, Reply, Result, Service, fault};
+
+const THROTTLED_TRIES: u32 = 3;
+/// A longer `Retry-After` is left to the caller's own back-off.
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+#[must_use]
+pub struct Request {
+    cloud: Cloud,
+    method: Method,
+    pub(super) service: Service,
+    /// Also carries the first fault met while building.
+    pub(super) url: Result<Url>,
+    headers: HeaderMap,
+    body: Option<Vec<u8>>,
+    microversion: u32,
+}
+
+impl Request {
+    pub(super) fn new(cloud: Cloud, method: Method, service: Service, url: Result<Url>) -> Self {
+        let headers = HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static("application/json"))]);
+        Self { cloud, method, service, url, headers, body: None, microversion: 0 }
+    }
+
+    pub fn query(mut self, key: &str, value: impl ToString) -> Self {
+        if let Ok(url) = &mut self.url {
+            url.query_pairs_mut().append_pair(key, &value.to_string());
+        }
+        self
+    }
+
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        match (HeaderName::try_from(name), HeaderValue::from_bytes(value.as_bytes())) {
+            (Ok(name), Ok(value)) => drop(self.headers.insert(name, value)),
+            _ => self.url = Err(Error::invalid(format!("{name:?} or its value cannot go in an HTTP header"))),
+        }
+        self
+    }
+
+    pub fn json(self, body: &Value) -> Self {
+        self.body("application/json", body.to_string().into_bytes())
+    }
+
+    pub fn body(self, content_type: &str, bytes: Vec<u8>) -> Self {
+        Self { body: Some(bytes), ..self.header("content-type", content_type) }
+    }
+
+    /// Asks Nova for 2.`minor`, or Cinder for 3.`minor`. 0 asks for nothing.
+    pub fn microversion(self, minor: u32) -> Self {
+        Self { microversion: minor, ..self }
+    }
+
+    /// Any status but a success is an error.
+    pub async fn send(mut self) -> Result<Reply> {
+        let (service, minor) = (self.service, self.microversion);
+        if minor > 0 {
+            let (name, major, highest) =
+                (service.name(), service.major(), self.cloud.microversion(service).await?);
+            if minor > highest {
+                let lack =
+                    format!("this needs {name} API {major}.{minor}, and the cloud has {major}.{highest}");
+                return Err(self.named(Error::invalid(lack)));
+            }
+            self = self.header("openstack-api-version", &format!("{name} {major}.{minor}"));
+            if service == Service::Compute {
+                self = self.header("x-openstack-nova-api-version", &format!("{major}.{minor}"));
+            }
+        }
+        self.exchange().await
+    }
+
+    /// As [`send`](Self::send), but 404 is `None`.
+    pub async fn optional(self) -> Result<Option<Reply>> {
+        match self.send().await {
+            Err(error) if error.class == Class::NotFound => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// The value under `key` in the reply, or the whole reply for an empty key.
+    pub async fn object(self, key: &str) -> Result<Value> {
+        self.send().await?.object(key)
+    }
+
+    pub(super) async fn exchange(mut self) -> Result<Reply> {
+        let mut message = Message {
+            service: self.service,
+            method: self.method.clone(),
+            url: self.url.clone()?,
+            headers: std::mem::take(&mut self.headers),
+            body: self.body.take(),
+            timeout: self.cloud.timeout(),
+        };
+        let _slot = self.cloud.slot().await;
+        let mut token = self.cloud.token(None).await?;
+        let (mut renewed, mut throttled) = (false, 0);
+        loop {
+            message.headers.insert("x-auth-token", token.header.clone());
+            let reply =
+                self.cloud.login().transport.send(&message).await.map_err(|error| self.named(error))?;
+            match (reply.status, pause(&reply, throttled)) {
+                _ if reply.is_success() => return Ok(reply),
+                (401, _) if !renewed => {
+                    renewed = true;
+                    token = self.cloud.token(Some(&token)).await?;
+                }
+                // The slot is kept meanwhile, which slows the whole login down.
+                (429 | 498, Some(pause)) => {
+                    throttled += 1;
+                    tokio::time::sleep(pause).await;
+                }
+                _ => return Err(self.named(fault::refusal(&self.method, &reply))),
+            }
+        }
+    }
+
+    fn named(&self, error: Error) -> Error {
+        let path = self.url.as_ref().map(Url::path).unwrap_or_default();
+        error.context(format_args!("{} {} {path}", self.service.name(), self.method))
+    }
+}
+
+fn pause(reply: &Reply, earlier: u32) -> Option<Duration> {
+    let asked = reply.header("retry-after").and_then(|text| text.parse().ok()).map(Duration::from_secs);
+    let own = Duration::from_millis(fastrand::u64(250..500) << earlier);
+    Some(own.max(asked.unwrap_or_default()))
+        .filter(|pause| earlier < THROTTLED_TRIES && *pause <= LONGEST_PAUSE)
+}

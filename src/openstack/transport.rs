@@ -1,0 +1,206 @@
+//! One HTTP exchange: TLS, the address policy, redirects, logs and metrics.
+
+use std::error::Error as _;
+use std::time::{Duration, Instant};
+
+use http::{HeaderMap, Method};
+use serde_json::Value;
+use url::Url;
+
+use super::config::Tls;
+use super::{Call, Class, Error, Options, Result, Service, fault};
+
+const LARGEST_REPLY: usize = 64 << 20;
+const MOST_REDIRECTS: usize = 5;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Below Apache's default of 5 s. A write on a connection that the server is closing has an unknown outcome.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+
+#[derive(Clone)]
+pub(super) struct Transport {
+    client: reqwest::Client,
+    options: Options,
+}
+
+pub(super) struct Message {
+    pub service: Service,
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Option<Vec<u8>>,
+    /// Counts only where it is shorter than the operator's.
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Reply {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        std::str::from_utf8(self.headers.get(name)?.as_bytes()).ok()
+    }
+
+    pub fn json(&self) -> Result<Value> {
+        serde_json::from_slice(&self.body).map_err(|error| self.garbled(format_args!("is not JSON: {error}")))
+    }
+
+    /// The value under `key` in the body, or the whole body for an empty key.
+    pub fn object(&self, key: &str) -> Result<Value> {
+        let mut body = self.json()?;
+        if key.is_empty() {
+            return Ok(body);
+        }
+        body.get_mut(key).map(Value::take).ok_or_else(|| self.garbled(format_args!("has no `{key}`")))
+    }
+
+    pub(super) fn is_success(&self) -> bool {
+        // Version documents come as 300 Multiple Choices.
+        (200..=300).contains(&self.status)
+    }
+
+    pub(super) fn request_id(&self) -> Option<&str> {
+        ["x-openstack-request-id", "x-compute-request-id", "x-trans-id"]
+            .iter()
+            .find_map(|name| self.header(name))
+    }
+
+    /// The status says that the call was carried out, so it must not simply be sent again.
+    pub(super) fn garbled(&self, how: impl std::fmt::Display) -> Error {
+        let error = Error::new(Class::Uncertain, format!("the cloud's reply {how}"));
+        Error { request_id: self.request_id().map(str::to_owned), ..error }
+    }
+}
+
+impl Transport {
+    pub fn new(options: &Options, tls: &Tls) -> Result<Self> {
+        let mut builder = reqwest::Client::builder()
+            .user_agent(concat!("hotplate/", env!("CARGO_PKG_VERSION")))
+            .dns_resolver(options.addresses.clone())
+            // A proxy would resolve names itself, out of the address policy's sight.
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT.min(options.timeout / 2))
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .tls_danger_accept_invalid_certs(!tls.verify);
+        if let Some(pem) = &tls.cacert {
+            let roots = reqwest::Certificate::from_pem_bundle(pem).ok().filter(|roots| !roots.is_empty());
+            builder = builder
+                .tls_certs_merge(roots.ok_or_else(|| Error::invalid("cacert holds no PEM certificate"))?);
+        }
+        let client =
+            builder.build().map_err(|error| Error::invalid(format!("setting up TLS: {}", cause(&error))))?;
+        Ok(Self { client, options: options.clone() })
+    }
+
+    /// Any status but a redirect is a reply.
+    pub async fn send(&self, message: &Message) -> Result<Reply> {
+        let mut url = message.url.clone();
+        for _ in 0..MOST_REDIRECTS {
+            self.options.addresses.check_url(&url)?;
+            let reply = self.observed(message, &url).await?;
+            let repeatable = matches!(reply.status, 307 | 308) || message.method.is_safe();
+            match reply.header("location").filter(|_| repeatable && (301..400).contains(&reply.status)) {
+                Some(location) => url = redirected(&url, location)?,
+                None => return Ok(reply),
+            }
+        }
+        Err(Error::invalid("too many redirects"))
+    }
+
+    async fn observed(&self, message: &Message, url: &Url) -> Result<Reply> {
+        let started = Instant::now();
+        let result = self.exchange(message, url).await;
+        let reply = result.as_ref().ok();
+        let call = Call {
+            service: message.service.name(),
+            method: message.method.as_str(),
+            status: reply.map(|reply| reply.status),
+            elapsed: started.elapsed(),
+        };
+        tracing::debug!(
+            service = call.service,
+            method = call.method,
+            path = url.path(),
+            status = call.status,
+            request_id = reply.and_then(Reply::request_id),
+            elapsed = ?call.elapsed,
+            "cloud call"
+        );
+        if let Some(observer) = &self.options.on_call {
+            observer(&call);
+        }
+        result
+    }
+
+    async fn exchange(&self, message: &Message, url: &Url) -> Result<Reply> {
+        let timeout = message.timeout.map_or(self.options.timeout, |own| own.min(self.options.timeout));
+        let failed = |error: reqwest::Error| {
+            let host = url.authority();
+            if let Some(refusal) = sources(&error).find_map(|source| source.downcast_ref::<Error>()) {
+                refusal.clone()
+            } else if error.is_connect() {
+                Error::new(Class::Transient, format!("no connection to {host}: {}", cause(&error)))
+            } else {
+                let why = if error.is_timeout() { format!("waited {timeout:?}") } else { cause(&error) };
+                Error::new(fault::unfinished(&message.method), format!("no answer from {host}: {why}"))
+            }
+        };
+        let mut request =
+            self.client.request(message.method.clone(), url.clone()).headers(message.headers.clone());
+        request = match &message.body {
+            Some(body) if !body.is_empty() => request.body(body.clone()),
+            // Swift answers 411 to a PUT of unknown length.
+            _ if matches!(message.method, Method::PUT | Method::POST) => request.header("content-length", 0),
+            _ => request,
+        };
+        let mut response = request.timeout(timeout).send().await.map_err(failed)?;
+        let headers = std::mem::take(response.headers_mut());
+        let mut reply = Reply { status: response.status().as_u16(), headers, body: Vec::new() };
+        while let Some(chunk) = response.chunk().await.map_err(failed)? {
+            if reply.body.len() + chunk.len() > LARGEST_REPLY {
+                return Err(reply.garbled(format_args!("is larger than {} MiB", LARGEST_REPLY >> 20)));
+            }
+            reply.body.extend_from_slice(&chunk);
+        }
+        Ok(reply)
+    }
+}
+
+/// The token or password goes along, so it may go neither to another host nor out of TLS.
+fn redirected(from: &Url, location: &str) -> Result<Url> {
+    let to =
+        from.join(location).map_err(|error| Error::invalid(format!("a redirect is unreadable: {error}")))?;
+    if to.host() != from.host() || ![from.scheme(), "https"].contains(&to.scheme()) {
+        return Err(Error::invalid(format!(
+            "a redirect to {} is refused",
+            to.origin().ascii_serialization()
+        )));
+    }
+    Ok(to)
+}
+
+fn sources(error: &reqwest::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
+    std::iter::successors(error.source(), |source| (*source).source())
+}
+
+fn cause(error: &reqwest::Error) -> String {
+    sources(error).last().map_or_else(|| "unknown cause".to_owned(), ToString::to_string)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_redirect_keeps_to_its_host_and_to_tls() {
+        let from = "https://a.test/v2.1".parse().unwrap();
+        assert_eq!(redirected(&from, "/v2.1/").unwrap().as_str(), "https://a.test/v2.1/");
+        for location in ["https://b.test/", "http://a.test/", "//192.0.2.1/"] {
+            assert!(redirected(&from, location).is_err(), "{location}");
+        }
+    }
+}
