@@ -1,0 +1,108 @@
+"""Handles on Stacks, SoftwareConfigs and SoftwareDeployments. Every read is fresh."""
+
+import secrets
+from collections.abc import Callable
+from typing import Any, Self
+
+from .kube import GROUP, Json, Kube
+from .waiting import TIMEOUT, eventually
+
+
+def condition(body: Json, kind: str = "Ready") -> Json:
+    """The condition, or an empty map while the status is about an earlier spec."""
+    status = body.get("status", {})
+    if status.get("observedGeneration") != body["metadata"]["generation"]:
+        return {}
+    return next((c for c in status.get("conditions", []) if c["type"] == kind), {})
+
+
+class Object:
+    def __init__(self, kube: Kube, kind: str, name: str, check_alive: Callable[[], None]) -> None:
+        self.kind = kind
+        self.name = name
+        self._kube = kube
+        self._check_alive = check_alive
+
+    def get(self) -> Json:
+        return self._kube.get(self.kind, self.name)
+
+    @property
+    def status(self) -> Json:
+        return dict(self.get().get("status", {}))
+
+    @property
+    def outputs(self) -> Json:
+        return dict(self.status.get("outputs", {}))
+
+    @property
+    def resources(self) -> dict[str, Json]:
+        return {resource["name"]: resource for resource in self.status.get("resources", [])}
+
+    def id(self, resource: str) -> str:
+        return str(self.resources[resource]["id"])
+
+    def condition(self, kind: str = "Ready") -> Json:
+        return condition(self.get(), kind)
+
+    def events(self) -> list[Json]:
+        uid = self.get()["metadata"]["uid"]
+        return [e for e in self._kube.items("Event") if e["involvedObject"].get("uid") == uid]
+
+    def patch(self, **spec: Any) -> Self:
+        """Merges into the spec; None removes a key."""
+        self._kube.patch(self.kind, self.name, {"spec": spec})
+        return self
+
+    def reconcile(self) -> Self:
+        """Asks for a check now, as a user would. The generation stays, so wait for the effect."""
+        annotations = {f"{GROUP}/reconcile": secrets.token_hex(4)}
+        self._kube.patch(self.kind, self.name, {"metadata": {"annotations": annotations}})
+        return self
+
+    def wait(self, test: Callable[[Json], object], what: str, timeout: float = TIMEOUT) -> Json:
+        """Returns the whole object once `test` accepts it."""
+
+        def probe() -> Json | None:
+            self._check_alive()
+            body = self._kube.find(self.kind, self.name)
+            return body if body and test(body) else None
+
+        return eventually(probe, lambda: f"{what}; {self._describe()}", timeout)
+
+    def wait_reason(self, reason: str, *, through: str = "", timeout: float = TIMEOUT) -> str:
+        """Returns Ready's message. Any other failure ends the wait, but those named in `through`.
+
+        Name there the reason that the object has now, when what cures it is not in its spec.
+        """
+
+        def reached(body: Json) -> bool:
+            ready = condition(body)
+            if ready.get("status") == "False" and ready["reason"] not in (reason, *through.split()):
+                raise AssertionError(f"expected {reason}; {self._describe(body)}")
+            return ready.get("reason") == reason
+
+        return str(condition(self.wait(reached, reason, timeout))["message"])
+
+    def wait_ready(self, *, through: str = "", timeout: float = TIMEOUT) -> Self:
+        self.wait_reason("Succeeded", through=through, timeout=timeout)
+        return self
+
+    def delete(self, *, wait: bool = True) -> None:
+        self._kube.delete(self.kind, self.name)
+        if wait:
+            self.wait_gone()
+
+    def wait_gone(self, timeout: float = TIMEOUT) -> None:
+        def gone() -> bool:
+            self._check_alive()
+            return not self._kube.find(self.kind, self.name)
+
+        eventually(gone, lambda: f"the deletion; {self._describe()}", timeout)
+
+    def _describe(self, body: Json | None = None) -> str:
+        body = body or self._kube.find(self.kind, self.name)
+        if not body:
+            return f"{self.kind} {self.name} does not exist"
+        if ready := condition(body):
+            return f"{self.kind} {self.name} is {ready['reason']}: {ready['message']}"
+        return f"{self.kind} {self.name} has no status for its current spec"

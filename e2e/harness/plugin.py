@@ -1,0 +1,234 @@
+"""The pytest fixtures. Each starts the part of the lab that it needs, and no other."""
+
+import os
+import shutil
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pytest
+import yaml
+
+from . import crds, lab
+from . import namespace as namespaces
+from . import operator as operators
+from . import project as projects
+from .access_log import is_write
+from .cloud import Cloud, lab_entry
+from .command import Program
+from .guests import Guests
+from .kube import Kube
+from .namespace import Namespace
+from .operator import Operator
+from .ports import guest_port as reserved_guest_port
+from .project import Project
+
+_LOG_LINES = 60
+# What a failure's report shows: a title, and how to get the text.
+_evidence: dict[str, Callable[[], str]] = {}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--full", action="store_true", help="also run the tests marked `full`")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if not config.getoption("--full"):
+        slow = [item for item in items if item.get_closest_marker("full")]
+        config.hook.pytest_deselected(items=slow)
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport() -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed:
+        for title, text in _evidence.items():
+            try:
+                report.sections.append((title, text()))
+            except (AssertionError, OSError) as error:
+                report.sections.append((title, f"not available: {error}"))
+    return report
+
+
+@contextmanager
+def shown_on_failure(title: str, text: Callable[[], str]) -> Iterator[None]:
+    _evidence[title] = text
+    try:
+        yield
+    finally:
+        del _evidence[title]
+
+
+@contextmanager
+def _operator(hotplate: Program, folder: Path, *flags: str, **options: Any) -> Iterator[Operator]:
+    with operators.started(hotplate, folder, *flags, **options) as made:
+
+        def tail() -> str:
+            return "\n".join(made.log().splitlines()[-_LOG_LINES:])
+
+        with shown_on_failure(f"operator log {made.log_file}", tail):
+            yield made
+
+
+@contextmanager
+def _namespace(project: Project, operator: Operator | None) -> Iterator[Namespace]:
+    with (
+        namespaces.created(project, operator) as made,
+        shown_on_failure(f"statuses in {made.name}", lambda: yaml.dump(made.statuses())[:8000]),
+    ):
+        yield made
+
+
+def _folder_named_by(variable: str) -> Path:
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} is not set")
+    return Path(os.environ[variable]).resolve()
+
+
+@pytest.fixture(scope="session")
+def corpus() -> Path:
+    return _folder_named_by("HOTPLATE_CORPUS")
+
+
+@pytest.fixture(scope="session")
+def reference() -> Path:
+    return _folder_named_by("HOTPLATE_REFERENCE")
+
+
+@pytest.fixture(scope="session")
+def hotplate(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Program]:
+    """The command line: HOTPLATE_BIN, or else the debug build."""
+    built = Path(os.environ.get("HOTPLATE_BIN") or lab.REPOSITORY / "target/debug/hotplate")
+    if not built.is_file():
+        pytest.exit(f"{built} is missing: run `cargo build`, or set HOTPLATE_BIN", 2)
+    # A copy, so that a rebuild cannot change the binary in the middle of a run.
+    copy = Path(shutil.copy2(built, tmp_path_factory.mktemp("bin") / "hotplate"))
+    yield Program(copy, lab.ENVIRONMENT)
+    copy.unlink()
+
+
+@pytest.fixture(scope="session")
+def kube() -> Kube:
+    """The whole cluster, over HTTP."""
+    if not (lab.KUBECONFIG.exists() and lab.listening(Kube().url)):
+        lab.up("kubernetes")
+    return Kube()
+
+
+@pytest.fixture(scope="session")
+def kubectl(kube: Kube) -> Program:
+    return lab.kubernetes_tool("kubectl")
+
+
+@pytest.fixture(scope="session")
+def installed_crds(hotplate: Program, kube: Kube) -> None:
+    crds.install(hotplate, kube)
+
+
+@pytest.fixture(scope="session")
+def admin() -> Cloud:
+    """OpenStack as its administrator."""
+    if not (lab.CLOUDS_YAML.exists() and lab.listening(lab_entry("admin")["auth"]["auth_url"])):
+        lab.up("openstack")
+    return Cloud(lab_entry("admin"))
+
+
+@pytest.fixture(scope="session")
+def guests(admin: Cloud) -> Guests:
+    if not Guests().watching():
+        lab.up("guests")
+    return Guests()
+
+
+@pytest.fixture
+def guest_port() -> Iterator[int]:
+    """A port on 127.0.0.1 that guests can reach, for a server of the test's own."""
+    with reserved_guest_port() as port:
+        yield port
+
+
+@pytest.fixture(scope="session")
+def session_project(admin: Cloud) -> Iterator[Project]:
+    with projects.created(admin) as made:
+        made.lift_quotas()
+        yield made
+
+
+@pytest.fixture
+def project(session_project: Project) -> Iterator[Project]:
+    """The run's project: no quotas, and empty but for the network `private`."""
+    log = session_project.access_log()
+    yield session_project
+    if any(map(is_write, log.everything())):
+        session_project.purge()
+
+
+@pytest.fixture(scope="session")
+def session_operator(
+    hotplate: Program, installed_crds: None, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[Operator]:
+    with _operator(hotplate, tmp_path_factory.mktemp("operator")) as made:
+        yield made
+
+
+@pytest.fixture
+def operator(session_operator: Operator) -> Operator:
+    """The run's operator. A test may stop or kill it; for other flags, use `new_operator`."""
+    if not session_operator.running:
+        session_operator.start()
+    return session_operator
+
+
+@pytest.fixture
+def ns(project: Project, operator: Operator) -> Iterator[Namespace]:
+    """A namespace of the test's own, with the Secret `openstack` for `project`."""
+    with _namespace(project, operator) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def module_ns(admin: Cloud, session_operator: Operator) -> Iterator[Namespace]:
+    """A namespace and a project for a file whose tests share a Stack."""
+    if not session_operator.running:
+        session_operator.start()
+    with projects.created(admin) as project, _namespace(project, session_operator) as made:
+        yield made
+
+
+@pytest.fixture
+def cleanup() -> Iterator[ExitStack]:
+    """Undoes what the `new_` fixtures made, last first."""
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def new_project(admin: Cloud, cleanup: ExitStack) -> Callable[..., Project]:
+    """new_project(network=True, role="member"), with the stock quotas."""
+    return lambda **options: cleanup.enter_context(projects.created(admin, **options))
+
+
+@pytest.fixture
+def new_operator(
+    hotplate: Program, installed_crds: None, tmp_path: Path, cleanup: ExitStack
+) -> Callable[..., Operator]:
+    """new_operator(*flags, shard=None, endpoint=True, leader_elect=False, env=None), started."""
+    return lambda *flags, **options: cleanup.enter_context(
+        _operator(hotplate, tmp_path, *flags, **options)
+    )
+
+
+@pytest.fixture
+def new_ns(
+    project: Project, operator: Operator, cleanup: ExitStack
+) -> Iterator[Callable[..., Namespace]]:
+    """new_ns(project=project, operator=operator)."""
+
+    def make(project: Project = project, operator: Operator | None = operator) -> Namespace:
+        return cleanup.enter_context(_namespace(project, operator))
+
+    yield make
+    # Whatever the order of the test's arguments, namespaces must go before `project` is purged.
+    cleanup.close()
