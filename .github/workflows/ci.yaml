@@ -1,0 +1,26 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    # The lab's guests are containers themselves, and are built from Debian 12's packages.
+    container:
+      image: rust:1.95-bookworm
+      options: --privileged --init --volume /lab
+    env:
+      # On a volume, because a guest's overlay cannot sit on the container's own.
+      LAB_STATE: /lab
+    steps:
+      - uses: actions/checkout@v4
+      - run: git config --global safe.directory "$GITHUB_WORKSPACE"
+      - run: rustup component add clippy rustfmt
+      - run: .ci/run

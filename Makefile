@@ -1,0 +1,34 @@
+.DEFAULT_GOAL := help
+.PHONY: help build lab demo down test test-full lint generate
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+
+build: ## Build target/debug/hotplate
+	cargo build --locked
+
+lab: ## Install and start Kubernetes, OpenStack and the guests, on 127.0.0.1
+	e2e/lab/lab up
+
+demo: ## Run a sample Stack in the lab, and leave it up
+	@e2e/demo up
+
+down: ## Stop the demo and the lab
+	@e2e/demo down
+	e2e/lab/lab down
+
+test: build lab ## Run the unit tests and the quick end-to-end tests
+	cargo test --locked
+	e2e/test $(ARGS)
+
+test-full: ## Run every test, with the image, Helm and Argo CD
+	$(MAKE) test ARGS="--full $(ARGS)"
+
+lint: ## Check the format and run the linters, for Rust, Python and shell
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	.ci/lint-scripts
+
+generate: ## Write the kustomize base from the chart
+	e2e/lab/lab up kubernetes
+	config/base/generate > config/base/hotplate.yaml
