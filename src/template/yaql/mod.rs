@@ -1,4 +1,23 @@
 //! YAQL, as the `yaql` function uses it.
+//!
+//! [`lexer`] and [`parser`] make a tree, [`eval`] walks it, and [`library`] holds the standard functions, each
+//! declared by a [`signature`]. Every step and every allocation is paid from one [`budget`].
+//!
+//! YAQL's queries are lazy. Here they run at once, and a failure is kept at the end of the items made so far,
+//! where only a consumer that reads that far meets it. No function has side effects, so the results are the
+//! same, and no value holds a chain of suspended calls.
+
+mod budget;
+mod eval;
+mod lexer;
+mod library;
+mod operators;
+mod parser;
+mod signature;
+#[cfg(test)]
+mod tests;
+mod text;
+mod val;
 
 use serde_json::Value;
 
@@ -6,17 +25,28 @@ use serde_json::Value;
 #[error("{0}")]
 pub struct Error(String);
 
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+fn fail<T>(message: impl Into<String>) -> Result<T> {
+    Err(Error(message.into()))
+}
+
 /// A parsed expression.
 #[derive(Clone, Debug)]
-pub struct Expression {}
+pub struct Expression {
+    root: parser::Tree,
+}
 
 impl Expression {
-    pub fn parse(_text: &str) -> Result<Self, Error> {
-        Ok(Self {})
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        Ok(Self { root: parser::parse(text)? })
     }
 
     /// Evaluates with `$.data` bound to `data`. Work and memory are bounded.
-    pub fn evaluate(&self, _data: &Value) -> Result<Value, Error> {
-        Err(Error("YAQL is not implemented".into()))
+    pub fn evaluate(&self, data: &Value) -> Result<Value, Error> {
+        let budget = budget::Budget::default();
+        let input = budget.dict([("data".into(), val::Val::from_json(data, &budget, 0)?)])?;
+        let scope = eval::Scope::default().with_arguments([input]);
+        eval::eval(&self.root, &scope, &budget)?.to_json(&budget)
     }
 }

@@ -1,0 +1,148 @@
+//! The limits of one evaluation. Compound values are made only here, so none escapes them.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use fancy_regex::Regex;
+
+use super::parser::MAX_DEPTH;
+use super::val::{Dict, Extent, Kind, Seq, Val};
+use super::{Result, fail};
+
+/// Work and memory share one unit, about a byte allocated or read.
+const ALLOWANCE: usize = 64 << 20;
+/// The price of one step, or of one item of a collection.
+pub const STEP: usize = 64;
+/// How many items of an endless sequence are made. Heat stops at 200.
+pub const ENDLESS: usize = 2_000;
+
+#[derive(Default)]
+pub struct Budget {
+    spent: Cell<usize>,
+    nesting: Cell<usize>,
+    patterns: RefCell<HashMap<String, Rc<Regex>>>,
+}
+
+impl Budget {
+    /// Once this has failed it always fails, so a query that puts the error off cannot go on working.
+    pub fn spend(&self, amount: usize) -> Result<()> {
+        self.spent.set(self.spent.get().saturating_add(amount));
+        if self.spent.get() > ALLOWANCE {
+            return fail("the expression needs more than a million steps or 64 MiB");
+        }
+        Ok(())
+    }
+
+    /// Takes one step, one level deeper.
+    pub fn descend(&self, step: impl FnOnce() -> Result<Val>) -> Result<Val> {
+        self.spend(STEP)?;
+        within_depth(self.nesting.get())?;
+        self.nesting.set(self.nesting.get() + 1);
+        let result = step();
+        self.nesting.set(self.nesting.get() - 1);
+        result
+    }
+
+    /// Compiles each pattern once, since a lambda meets the same one for every item.
+    pub fn regex(&self, pattern: &str, compile: impl FnOnce() -> Result<Regex>) -> Result<Rc<Regex>> {
+        self.spend(pattern.len())?;
+        if let Some(regex) = self.patterns.borrow().get(pattern) {
+            return Ok(regex.clone());
+        }
+        let regex = Rc::new(compile()?);
+        self.patterns.borrow_mut().insert(pattern.to_owned(), regex.clone());
+        Ok(regex)
+    }
+
+    pub fn text(&self, text: &str) -> Result<Val> {
+        self.spend(text.len()).map(|()| text.into())
+    }
+
+    /// Reads `items` up to the first failure, which becomes the tail of the result.
+    fn gather(&self, kind: Kind, items: &mut dyn Iterator<Item = Result<Val>>) -> Result<Seq> {
+        let mut seq = Seq { kind, items: Vec::new(), tail: None, extent: Extent::default() };
+        for item in items {
+            self.spend(STEP)?;
+            match item {
+                Ok(item) => {
+                    seq.extent.hold(&item);
+                    seq.items.push(item);
+                }
+                Err(error) => {
+                    seq.tail = Some(error);
+                    break;
+                }
+            }
+        }
+        within_depth(seq.extent.depth).map(|()| seq)
+    }
+
+    /// The result of a lazy query.
+    pub fn stream(&self, items: impl IntoIterator<Item = Result<Val>>) -> Result<Val> {
+        Ok(Val::Seq(Rc::new(self.gather(Kind::Stream, &mut items.into_iter())?)))
+    }
+
+    pub fn endless(&self, items: impl Iterator<Item = Result<Val>>) -> Result<Val> {
+        let too_far = fail(format!("an endless sequence was read past {ENDLESS} items; cut it with take()"));
+        self.stream(items.take(ENDLESS).chain([too_far]))
+    }
+
+    pub fn collect(&self, kind: Kind, items: impl IntoIterator<Item = Result<Val>>) -> Result<Val> {
+        let seq = self.gather(kind, &mut items.into_iter())?;
+        seq.all()?;
+        Ok(Val::Seq(Rc::new(seq)))
+    }
+
+    pub fn list(&self, items: impl IntoIterator<Item = Val>) -> Result<Val> {
+        self.collect(Kind::List, items.into_iter().map(Ok))
+    }
+
+    pub fn set(&self, items: impl IntoIterator<Item = Val>) -> Result<Val> {
+        let mut seen = HashSet::new();
+        let mut members = Vec::new();
+        for item in items {
+            if seen.insert(self.key(&item)?) {
+                members.push(item);
+            }
+        }
+        // Python lists a set of small whole numbers in order, and templates have come to rely on it.
+        if members.iter().all(|member| matches!(member, Val::Int(_))) {
+            members.sort_by_key(Val::as_int);
+        }
+        self.collect(Kind::Set, members.into_iter().map(Ok))
+    }
+
+    /// A later entry replaces an earlier one with the same key.
+    pub fn dict(&self, entries: impl IntoIterator<Item = (Val, Val)>) -> Result<Val> {
+        let mut dict = Dict::default();
+        for (key, value) in entries {
+            self.spend(2 * STEP)?;
+            dict.extent.hold(&key);
+            dict.extent.hold(&value);
+            dict.entries.insert(self.key(&key)?, (key, value));
+        }
+        within_depth(dict.extent.depth).map(|()| Val::Dict(Rc::new(dict)))
+    }
+
+    /// A text that is the same for equal values and for no others.
+    pub fn key(&self, value: &Val) -> Result<String> {
+        self.spend(value.extent().size)?;
+        super::text::identity(value)
+    }
+
+    pub fn equal(&self, left: &Val, right: &Val) -> Result<bool> {
+        Ok(match (left, right) {
+            (Val::Null, other) | (other, Val::Null) => matches!(other, Val::Null),
+            _ => self.key(left)? == self.key(right)?,
+        })
+    }
+}
+
+pub fn within_depth(depth: usize) -> Result<()> {
+    if depth > MAX_DEPTH {
+        fail(format!("calls or values nest more than {MAX_DEPTH} levels"))
+    } else {
+        Ok(())
+    }
+}

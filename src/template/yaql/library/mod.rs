@@ -1,0 +1,45 @@
+//! YAQL's standard library: one table of signatures and bodies for each family of functions.
+
+mod control;
+mod dicts;
+mod lists;
+mod math;
+pub mod patterns;
+mod queries;
+mod reductions;
+pub mod sets;
+mod strings;
+pub mod time;
+
+use super::Result;
+use super::signature::Call;
+use super::val::Val;
+
+pub type Body = fn(&Call) -> Result<Val>;
+type Table = &'static [(&'static str, Body)];
+
+pub fn functions() -> impl Iterator<Item = &'static (&'static str, Body)> {
+    let tables = [
+        control::TABLE,
+        strings::TABLE,
+        patterns::TABLE,
+        math::TABLE,
+        dicts::TABLE,
+        sets::TABLE,
+        lists::TABLE,
+        queries::TABLE,
+        reductions::TABLE,
+        time::TABLE,
+    ];
+    tables.into_iter().flatten()
+}
+
+/// A position as Python's slices read it: from the end if negative, and never outside.
+fn clamp(position: i64, length: usize) -> usize {
+    let distance = usize::try_from(position.unsigned_abs()).unwrap_or(usize::MAX);
+    if position < 0 { length.saturating_sub(distance) } else { distance.min(length) }
+}
+
+fn found_at(position: Option<usize>) -> Val {
+    position.map_or(Val::Int(-1), Val::from)
+}

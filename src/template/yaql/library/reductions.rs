@@ -1,0 +1,85 @@
+//! Functions that make one value of a collection.
+
+use std::cmp::Ordering;
+
+use super::{Table, found_at};
+use crate::template::yaql::budget::STEP;
+use crate::template::yaql::operators::{self, position};
+use crate::template::yaql::signature::Call;
+use crate::template::yaql::val::Val;
+use crate::template::yaql::{Error, Result, fail};
+
+pub const TABLE: Table = &[
+    ("+len(sized)", length),
+    (".count(collection)", length),
+    ("+any(collection, predicate: fn?)", |c| {
+        Ok(first_where(c, |item| Ok(c.lambda(1).is_none() || c.test(1, item)?))?.is_some().into())
+    }),
+    ("+all(collection, predicate: fn?)", |c| {
+        Ok(first_where(c, |item| Ok(!c.test(1, item)?))?.is_none().into())
+    }),
+    (".contains(collection, value: any)", |c| {
+        Ok(position(&mut c.seq(0)?.iter(), &c.value(1), c.budget)?.is_some().into())
+    }),
+    (".indexOf(collection, item: any)", |c| {
+        position(&mut c.seq(0)?.iter(), &c.value(1), c.budget).map(found_at)
+    }),
+    (".lastIndexOf(collection, item: any)", |c| last_where(c, |item| c.budget.equal(item, &c.value(1)))),
+    (".indexWhere(collection, predicate: fn)", |c| first_where(c, |item| c.test(1, item)).map(found_at)),
+    (".lastIndexWhere(collection, predicate: fn)", |c| last_where(c, |item| c.test(1, item))),
+    (".first(collection, default: any?)", |c| {
+        c.seq(0)?.iter().next().unwrap_or_else(|| c.given(1).cloned().ok_or_else(empty))
+    }),
+    (".last(collection, default: any?)", |c| c.items(0)?.last().or(c.given(1)).cloned().ok_or_else(empty)),
+    (".single(collection)", |c| match c.items(0)? {
+        [only] => Ok(only.clone()),
+        items => fail(format!("single() found {} items", items.len())),
+    }),
+    (".sum(collection, initial: any?)", |c| fold(c, 1, |a, b| operators::binary("+", &a, &b, c.budget))),
+    (".max(collection, initial: any?)", |c| fold(c, 1, |a, b| extreme(c, a, b, true))),
+    (".min(collection, initial: any?)", |c| fold(c, 1, |a, b| extreme(c, a, b, false))),
+    ("max(a: any, b: any)", |c| extreme(c, c.value(0), c.value(1), true)),
+    ("min(a: any, b: any)", |c| extreme(c, c.value(0), c.value(1), false)),
+    (".aggregate|reduce(collection, selector: fn, seed: any?)", |c| fold(c, 2, |a, b| c.apply(1, [&a, &b]))),
+];
+
+fn empty() -> Error {
+    Error("the collection is empty and there is no default".into())
+}
+
+/// Reads no item, so it is not charged for a pass.
+fn length(c: &Call) -> Result<Val> {
+    Ok(if let Val::Seq(seq) = c.value(0) { seq.all()?.len().into() } else { Val::Null })
+}
+
+fn first_where(c: &Call, holds: impl Fn(&Val) -> Result<bool>) -> Result<Option<usize>> {
+    for (at, item) in c.seq(0)?.iter().enumerate() {
+        c.budget.spend(STEP)?;
+        if holds(&item?)? {
+            return Ok(Some(at));
+        }
+    }
+    Ok(None)
+}
+
+fn last_where(c: &Call, holds: impl Fn(&Val) -> Result<bool>) -> Result<Val> {
+    for (at, item) in c.items(0)?.iter().enumerate().rev() {
+        c.budget.spend(STEP)?;
+        if holds(item)? {
+            return Ok(at.into());
+        }
+    }
+    Ok(found_at(None))
+}
+
+fn fold(c: &Call, seed_at: usize, step: impl Fn(Val, Val) -> Result<Val>) -> Result<Val> {
+    c.budget.spend(STEP * c.items(0)?.len())?;
+    let mut items = c.given(seed_at).into_iter().chain(c.items(0)?).cloned();
+    let first = items.next().ok_or_else(empty)?;
+    items.try_fold(first, step)
+}
+
+fn extreme(c: &Call, a: Val, b: Val, greatest: bool) -> Result<Val> {
+    let b_is_greater = operators::compare(&b, &a, c.budget)? == Some(Ordering::Greater);
+    Ok(if b_is_greater == greatest { b } else { a })
+}

@@ -1,0 +1,141 @@
+//! The operators that evaluate both sides.
+
+use std::cmp::Ordering;
+
+use super::budget::{Budget, STEP};
+use super::library::{patterns, sets, time};
+use super::val::{Kind, Val};
+use super::{Error, Result, fail};
+
+pub fn whole(result: Option<i64>) -> Result<Val> {
+    result.map(Val::Int).ok_or_else(|| Error("the number does not fit 64 bits".into()))
+}
+
+pub fn unary(name: &str, value: &Val) -> Result<Val> {
+    match (name, value) {
+        ("not", _) => Ok(Val::Bool(!value.is_true())),
+        ("+", Val::Int(_) | Val::Float(_) | Val::Span(_)) => Ok(value.clone()),
+        ("-", Val::Int(number)) => whole(number.checked_neg()),
+        ("-", Val::Float(number)) => Ok(Val::Float(-number)),
+        ("-", Val::Span(micros)) => Ok(Val::Span(micros.saturating_neg())),
+        _ => fail(format!("`{name}` does not apply to a {}", value.type_name())),
+    }
+}
+
+pub fn binary(name: &str, left: &Val, right: &Val, budget: &Budget) -> Result<Val> {
+    match (name, left, right) {
+        ("=" | "!=", ..) => Ok(Val::Bool(budget.equal(left, right)? == (name == "="))),
+        ("<" | "<=" | ">" | ">=", ..) => Ok(Val::Bool(compare(left, right, budget)?.is_some_and(|order| {
+            name.contains(match order {
+                Ordering::Less => '<',
+                Ordering::Equal => '=',
+                Ordering::Greater => '>',
+            })
+        }))),
+        ("in", Val::Text(part), Val::Text(text)) => {
+            budget.spend(text.len()).map(|()| text.contains(&**part).into())
+        }
+        ("in", _, Val::Seq(seq)) => Ok(position(&mut seq.iter(), left, budget)?.is_some().into()),
+        ("=~" | "!~", Val::Text(text), Val::Text(_) | Val::Regex(_)) => {
+            Ok(Val::Bool(patterns::matches(right, text, budget)? == (name == "=~")))
+        }
+        ("+", Val::Text(left), Val::Text(right)) => budget.text(&format!("{left}{right}")),
+        ("+", Val::Dict(left), Val::Dict(right)) => budget.dict(left.pairs().chain(right.pairs())),
+        ("+", Val::Seq(left), Val::Seq(right)) => match (&left.kind, &right.kind) {
+            (Kind::List, Kind::List) => budget.collect(Kind::List, left.iter().chain(right.iter())),
+            (Kind::Set, Kind::Set) => budget.set(left.items.iter().chain(&right.items).cloned()),
+            _ => budget.stream(left.iter().chain(right.iter())),
+        },
+        ("-", Val::Seq(left), Val::Seq(right)) if left.kind == Kind::Set && right.kind == Kind::Set => {
+            budget.set(sets::sift(&left.items, &right.items, false, budget)?)
+        }
+        ("*", Val::Int(times), other @ (Val::Text(_) | Val::Seq(_)))
+        | ("*", other @ (Val::Text(_) | Val::Seq(_)), Val::Int(times)) => repeat(other, *times, budget),
+        ("+" | "-" | "*" | "/" | "mod", ..) => {
+            arithmetic(name, left, right).unwrap_or_else(|| mismatch(name, left, right))
+        }
+        _ => mismatch(name, left, right),
+    }
+}
+
+fn mismatch<T>(name: &str, left: &Val, right: &Val) -> Result<T> {
+    fail(format!("`{name}` does not apply to {} and {}", left.type_name(), right.type_name()))
+}
+
+pub fn position(
+    items: &mut dyn Iterator<Item = Result<Val>>,
+    wanted: &Val,
+    budget: &Budget,
+) -> Result<Option<usize>> {
+    for (at, item) in items.enumerate() {
+        budget.spend(STEP)?;
+        if budget.equal(&item?, wanted)? {
+            return Ok(Some(at));
+        }
+    }
+    Ok(None)
+}
+
+/// Null is below everything. Of two sets, the one inside the other is the lesser.
+pub fn compare(left: &Val, right: &Val, budget: &Budget) -> Result<Option<Ordering>> {
+    Ok(match (left, right) {
+        (Val::Null, Val::Null) => Some(Ordering::Equal),
+        (Val::Null, _) => Some(Ordering::Less),
+        (_, Val::Null) => Some(Ordering::Greater),
+        (Val::Int(a), Val::Int(b)) | (Val::Span(a), Val::Span(b)) => Some(a.cmp(b)),
+        (Val::Moment(a), Val::Moment(b)) => Some(a.micros.cmp(&b.micros)),
+        (Val::Text(a), Val::Text(b)) => Some(budget.spend(a.len().min(b.len())).map(|()| a.cmp(b))?),
+        (Val::Seq(a), Val::Seq(b)) if a.kind == Kind::Set && b.kind == Kind::Set => {
+            let shared = sets::sift(&a.items, &b.items, true, budget)?.len();
+            (shared == a.items.len().min(b.items.len())).then(|| a.items.len().cmp(&b.items.len()))
+        }
+        _ => match left.as_float().zip(right.as_float()) {
+            Some((a, b)) => a.partial_cmp(&b),
+            None => return fail(format!("{} and {} have no order", left.type_name(), right.type_name())),
+        },
+    })
+}
+
+fn repeat(value: &Val, times: i64, budget: &Budget) -> Result<Val> {
+    let times = usize::try_from(times).unwrap_or(0);
+    budget.spend(value.extent().size.saturating_mul(times))?;
+    match value {
+        Val::Text(text) => Ok(text.repeat(times).as_str().into()),
+        Val::Seq(seq) if seq.kind == Kind::List => {
+            budget.list(seq.items.iter().cycle().take(seq.items.len().saturating_mul(times)).cloned())
+        }
+        other => fail(format!("a {} cannot be repeated with `*`", other.type_name())),
+    }
+}
+
+/// Division rounds down and a remainder has the sign of the divisor, as in Python.
+fn arithmetic(name: &str, left: &Val, right: &Val) -> Option<Result<Val>> {
+    if matches!(name, "/" | "mod")
+        && matches!(right, Val::Int(_) | Val::Float(_) | Val::Span(_))
+        && !right.is_true()
+    {
+        return Some(fail("division by zero"));
+    }
+    if let (&Val::Int(a), &Val::Int(b)) = (left, right) {
+        let rest =
+            || a.checked_rem(b).map(|rest| if rest != 0 && (rest < 0) != (b < 0) { rest + b } else { rest });
+        return Some(whole(match name {
+            "+" => a.checked_add(b),
+            "-" => a.checked_sub(b),
+            "*" => a.checked_mul(b),
+            "/" => rest().and_then(|rest| a.checked_sub(rest)?.checked_div(b)),
+            _ => rest(),
+        }));
+    }
+    let Some((a, b)) = left.as_float().zip(right.as_float()) else {
+        return time::arithmetic(name, left, right);
+    };
+    Some(Ok(Val::Float(match name {
+        "+" => a + b,
+        "-" => a - b,
+        "*" => a * b,
+        "/" => a / b,
+        _ if a % b != 0.0 && (a < 0.0) != (b < 0.0) => a % b + b,
+        _ => a % b,
+    })))
+}
