@@ -1,5 +1,6 @@
 //! Reaching the guest: derived configs, user data, the mailbox, transports and the agent.
 
+pub mod agent;
 pub mod boot;
 pub mod ssh;
 

@@ -1,7 +1,109 @@
-//! Software configs and user data parts.
+//! Software configs and user data parts. None needs a cloud: each is computed from its properties.
+//!
+//! Deployments and servers read a config through its `show` attribute, which has one shape for every type.
+
+mod cloud_config;
+mod component;
+mod install_agent;
+mod multipart;
+mod sequence;
+mod software;
+#[cfg(test)]
+mod tests;
+mod yaml;
+
+use serde_json::json;
 
 use super::Resource;
+use crate::plan::{Local, Rules};
+use crate::template::schema::{Property, any, boolean, list, map, string};
+use crate::template::{Definition, Invalid, Map, Outcome, Properties, Schema, Value};
+
+const UNGROUPED: &str = "Heat::Ungrouped";
 
 pub(super) fn types() -> Vec<Box<dyn Resource>> {
-    vec![]
+    vec![
+        Box::new(software::plain()),
+        Box::new(software::structured()),
+        Box::new(component::kind()),
+        Box::new(sequence::kind()),
+        Box::new(cloud_config::kind()),
+        Box::new(multipart::kind()),
+        Box::new(install_agent::kind()),
+    ]
+}
+
+/// One type of config. They differ in their schema, and in how they arrive at their content.
+struct ConfigType {
+    schema: Schema,
+    /// The keys of `show` that are not simply the properties of the same name: `config` at least.
+    content: fn(&Local<'_>) -> Result<Value, Invalid>,
+    check: fn(&Properties) -> Result<(), Invalid>,
+}
+
+impl ConfigType {
+    fn new(schema: Schema, content: fn(&Local<'_>) -> Result<Value, Invalid>) -> Self {
+        Self { schema: schema.attributes(["config"]), content, check: |_| Ok(()) }
+    }
+
+    fn outcome(&self, local: &Local<'_>) -> Result<Outcome, Invalid> {
+        let (node, id) = (local.node, local.id());
+        let properties = &node.properties;
+        self.validate(properties)?;
+        let mut show = json!({
+            "id": id,
+            "name": format!("{}-{}", node.stack_name, node.name),
+            "group": properties.text("group").unwrap_or(UNGROUPED),
+            "inputs": properties.list("inputs"),
+            "outputs": properties.list("outputs"),
+            "options": properties.map("options").unwrap_or(&Map::new()),
+        });
+        for (key, value) in (self.content)(local)?.as_object().into_iter().flatten() {
+            show[key] = value.clone();
+        }
+        Ok(Outcome::new(
+            id,
+            Map::from_iter([("config".into(), show["config"].clone()), ("show".into(), show)]),
+        ))
+    }
+}
+
+impl Definition for ConfigType {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn validate(&self, properties: &Properties) -> Result<(), Invalid> {
+        (self.check)(properties)
+    }
+}
+
+impl Rules for ConfigType {
+    fn compute(&self, local: &Local<'_>) -> Option<Result<Outcome, Invalid>> {
+        Some(self.outcome(local))
+    }
+}
+
+impl Resource for ConfigType {
+    fn needs_cloud(&self) -> bool {
+        false
+    }
+}
+
+fn group() -> Property {
+    string("group").default(UNGROUPED)
+}
+
+/// What a config that can be deployed declares.
+fn interface() -> [Property; 3] {
+    let kinds = ["String", "Number", "CommaDelimitedList", "Json", "Boolean"];
+    let described = |more: Vec<Property>| {
+        let kind = string("type").default("String").one_of(kinds);
+        [string("name").required(), string("description"), kind].into_iter().chain(more)
+    };
+    [
+        list("inputs").of_maps(described(vec![any("default"), boolean("replace_on_change").default(false)])),
+        list("outputs").of_maps(described(vec![boolean("error_output").default(false)])),
+        map("options"),
+    ]
 }

@@ -1,0 +1,16 @@
+//! `OS::Heat::CloudConfig`.
+
+use serde_json::json;
+
+use super::{ConfigType, yaml};
+use crate::template::schema::map;
+use crate::template::{Map, Schema};
+
+pub(super) fn kind() -> ConfigType {
+    let schema = Schema::new("OS::Heat::CloudConfig", "A cloud-config document for cloud-init.")
+        .properties([map("cloud_config")]);
+    ConfigType::new(schema, |local| {
+        let document = yaml::document(local.node.properties.map("cloud_config").unwrap_or(&Map::new()));
+        Ok(json!({"config": format!("#cloud-config\n{document}")}))
+    })
+}

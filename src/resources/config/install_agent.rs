@@ -1,0 +1,14 @@
+//! `Heat::InstallConfigAgent`.
+
+use serde_json::json;
+
+use super::ConfigType;
+use crate::software::boot::AGENT_PLACEHOLDER;
+use crate::template::Schema;
+
+pub(super) fn kind() -> ConfigType {
+    let summary = "User data that installs Hotplate's agent, which runs software deployments.";
+    ConfigType::new(Schema::new("Heat::InstallConfigAgent", summary), |_| {
+        Ok(json!({"config": AGENT_PLACEHOLDER}))
+    })
+}

@@ -1,0 +1,45 @@
+"""Makes the agent a service. Runs once, from the user data."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from . import disk
+
+UNIT = """[Unit]
+Description=Hotplate agent
+After=network.target cloud-init.service cloud-init-network.service
+
+[Service]
+ExecStart={command}
+WorkingDirectory={library}
+Environment=LANG=C.UTF-8
+Restart=on-failure
+RestartSec=2
+# A run, and whatever it started, outlives a restart of the agent.
+KillMode=process
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+PER_BOOT = """#!/bin/sh
+cd {library} && LANG=C.UTF-8 setsid {command} </dev/null >>/var/log/hotplate-agent.log 2>&1 &
+"""
+
+
+def main(settings: disk.Json) -> None:
+    disk.save(disk.SETTINGS, disk.encode(dict(settings["request"], instance=disk.instance_id())))
+    fields = {
+        "command": sys.executable + " -m hotplate_agent.poll",
+        "library": Path(__file__).parents[1],
+    }
+    if Path("/run/systemd/system").is_dir():
+        unit = Path("/etc/systemd/system/hotplate-agent.service")
+        disk.save(unit, UNIT.format(**fields).encode(), 0o644)
+        subprocess.check_call(["systemctl", "enable", unit.name])
+        subprocess.check_call(["systemctl", "restart", "--no-block", unit.name])
+    else:
+        script = Path("/var/lib/cloud/scripts/per-boot/hotplate-agent")
+        disk.save(script, PER_BOOT.format(**fields).encode(), 0o700)
+        subprocess.check_call([str(script)])

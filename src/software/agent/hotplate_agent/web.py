@@ -1,0 +1,47 @@
+"""HTTP to the operator or to Swift. The URLs are secrets: none is logged, and none redirected."""
+
+import http.client
+import logging
+import ssl
+from typing import Dict, NamedTuple, Optional
+from urllib.parse import urlsplit
+
+log = logging.getLogger(__name__)
+
+
+class Reply(NamedTuple):
+    status: int  # 0 when no answer came
+    etag: str
+    body: bytes
+
+
+class Client:
+    def __init__(self, authority: Optional[str]) -> None:
+        self._tls = ssl.create_default_context()
+        if authority:
+            self._tls.load_verify_locations(cadata=authority)
+
+    def send(
+        self, verb: str, url: str, headers: Dict[str, str], body: Optional[bytes], timeout: float
+    ) -> Reply:
+        parts = urlsplit(url)
+        if parts.scheme == "https":
+            connection: http.client.HTTPConnection = http.client.HTTPSConnection(
+                parts.netloc, timeout=timeout, context=self._tls
+            )
+        else:
+            connection = http.client.HTTPConnection(parts.netloc, timeout=timeout)
+        try:
+            connection.request(
+                verb, parts.path + (parts.query and "?" + parts.query), body, headers
+            )
+            answer = connection.getresponse()
+            reply = Reply(answer.status, answer.getheader("ETag") or "", answer.read())
+        except (OSError, http.client.HTTPException) as error:
+            log.warning("%s to %s: %r", verb, parts.netloc, error)
+            return Reply(0, "", b"")
+        finally:
+            connection.close()
+        if reply.status >= 300 and reply.status != 304:
+            log.warning("%s to %s: status %d", verb, parts.netloc, reply.status)
+        return reply

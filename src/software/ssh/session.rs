@@ -1,0 +1,127 @@
+//! One push over a connection that is logged in.
+
+use russh::ChannelMsg;
+use russh::client::Handle;
+use serde_json::Value;
+
+use super::host_key::Verifier;
+use super::login::transient;
+use crate::openstack::Error;
+use crate::software::agent;
+
+/// The agent's results stay below this; a server that sends more is not running it.
+const MOST_OUTPUT: usize = 2 << 20;
+
+pub struct Session {
+    pub(super) handle: Handle<Verifier>,
+    pub(super) host_key: String,
+    pub(super) name: String,
+    pub(super) is_root: bool,
+}
+
+#[derive(Default)]
+struct Output {
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+    status: Option<u32>,
+}
+
+impl Session {
+    /// The key that the server showed, in the form that [`Target`](super::Target) takes.
+    pub fn host_key(&self) -> &str {
+        &self.host_key
+    }
+
+    /// Starts a derived config unless its id was started before, and waits for the body of its signal. Safe to
+    /// drop and to repeat. A lost connection is transient.
+    pub async fn run(&self, entry: &Value) -> Result<Value, Error> {
+        self.push(entry).await.map_err(|error| error.context(&self.name))
+    }
+
+    async fn push(&self, entry: &Value) -> Result<Value, Error> {
+        // Inputs go by stdin, since any user of the server can read a command line.
+        let bundle = agent::bundle("push", entry).map_err(transient)?;
+        let sudo = if self.is_root { "" } else { "sudo -n " };
+        self.execute(format!("{sudo}sh -c '{}'", agent::UNPACK), bundle.as_bytes()).await?.signal()
+    }
+
+    async fn execute(&self, command: String, input: &[u8]) -> Result<Output, Error> {
+        let channel = self.handle.channel_open_session().await.map_err(transient)?;
+        channel.exec(true, command).await.map_err(transient)?;
+        let (mut reader, writer) = channel.split();
+        let send = async {
+            // A command that fails early reads nothing, and its own words then say more than this error.
+            if writer.data(input).await.is_ok() {
+                writer.eof().await.ok();
+            }
+            std::future::pending().await
+        };
+        let receive = async {
+            let mut output = Output::default();
+            while let Some(message) = reader.wait().await {
+                match message {
+                    ChannelMsg::Data { data } => output.stdout.extend_from_slice(&data),
+                    ChannelMsg::ExtendedData { data, .. } => output.stderr.extend_from_slice(&data),
+                    ChannelMsg::ExitStatus { exit_status } => output.status = Some(exit_status),
+                    ChannelMsg::Failure => return Err(Error::invalid("the server refuses to run commands")),
+                    ChannelMsg::Close => break,
+                    _ => {}
+                }
+                if output.stdout.len() + output.stderr.len() > MOST_OUTPUT {
+                    return Err(Error::invalid("the server sent more than a result can hold"));
+                }
+            }
+            Ok(output)
+        };
+        tokio::select! {
+            output = receive => output,
+            never = send => never,
+        }
+    }
+}
+
+impl Output {
+    fn signal(&self) -> Result<Value, Error> {
+        let (stdout, stderr) = (String::from_utf8_lossy(&self.stdout), String::from_utf8_lossy(&self.stderr));
+        let mut bodies = stdout.lines().rev().filter_map(|line| line.parse::<Value>().ok());
+        if let Some(body) = bodies.find(|body| body.get("deploy_status_code").is_some()) {
+            return Ok(body);
+        }
+        // sudo reports as 128 and more that SIGHUP, SIGKILL or SIGTERM ended its command, as in a shutdown.
+        let Some(status) = self.status.filter(|status| ![129, 137, 143].contains(status)) else {
+            return Err(transient("the connection was lost during the run"));
+        };
+        // A part of a result may be on stdout, and is not for a message.
+        let words = if stderr.trim().is_empty() && !stdout.contains('{') { &stdout } else { &stderr };
+        let last: String =
+            words.trim().lines().next_back().unwrap_or("no output").chars().take(300).collect();
+        Err(Error::invalid(format!(
+            "the run could not be started (status {status}): {last}; it needs Python 3.6 or later, and root or \
+             sudo without a password"
+        )))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::openstack::Class;
+
+    fn signal(stdout: &str, stderr: &str, status: Option<u32>) -> Result<Value, Error> {
+        Output { stdout: stdout.into(), stderr: stderr.into(), status }.signal()
+    }
+
+    #[test]
+    fn the_result_is_found_among_other_output() {
+        let body = signal("Welcome\n{\"deploy_status_code\": 3}\nBye\n", "", Some(0)).unwrap();
+        assert_eq!(body["deploy_status_code"], 3);
+    }
+
+    #[test]
+    fn only_a_lost_connection_is_worth_another_try() {
+        assert_eq!(signal("\n{\"deploy_st", "", None).unwrap_err().class, Class::Transient);
+        assert_eq!(signal("", "", Some(143)).unwrap_err().class, Class::Transient);
+        let refused = signal("", "sudo: a password is required\n", Some(1)).unwrap_err();
+        assert!(refused.class == Class::Invalid && refused.message.contains("a password is required"));
+    }
+}
