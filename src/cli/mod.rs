@@ -1,6 +1,7 @@
 //! The `hotplate` command. Each subcommand is a file with its arguments and a `run`.
 
 mod convert;
+mod crds;
 mod pack;
 mod render;
 mod validate;
@@ -19,6 +20,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Crds(crds::Args),
     Validate(validate::Args),
     Render(render::Args),
     Pack(pack::Args),
@@ -41,6 +43,7 @@ impl<E: std::error::Error> From<E> for Failure {
 
 fn run(command: Command) -> Result<(), Failure> {
     match command {
+        Command::Crds(args) => crds::run(args),
         Command::Validate(args) => validate::run(args),
         Command::Render(args) => render::run(args),
         Command::Pack(args) => pack::run(args),

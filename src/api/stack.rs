@@ -1,0 +1,230 @@
+//! A Stack's spec.
+
+use std::collections::BTreeMap;
+
+use kube::{CustomResource, ResourceExt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Condition, NAME, Reference, Span, StackStatus, ValuesFrom, free_form};
+use crate::plan::Approval;
+use crate::template::Map;
+
+/// A Heat (HOT) template, and the values and cloud to run it with.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "hotplate.dev",
+    version = "v1alpha1",
+    kind = "Stack",
+    namespaced,
+    category = "hotplate",
+    status = "StackStatus",
+    doc = "The OpenStack resources and software deployments of one Heat (HOT) template.",
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name":"Resources","type":"string","jsonPath":".status.totals.summary"}"#,
+    printcolumn = r#"{"name":"Drifted","type":"string","jsonPath":".status.conditions[?(@.type==\"Drifted\")].status"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name":"Message","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
+)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.stackName) == has(oldSelf.stackName) && (!has(self.stackName) || self.stackName == oldSelf.stackName)",
+    "message": "stackName cannot be added, changed or removed",
+}]))]
+pub struct StackSpec {
+    /// The cloud to build on. May be left out when the template makes nothing in a cloud.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cloud: Option<CloudReference>,
+    /// The text of the file at templatePath. May be left out when files or filesFrom holds that file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<String>,
+    /// Where the template is in the file tree. A path resolves against the file that names it.
+    #[serde(default = "template_path")]
+    pub template_path: String,
+    /// The files that the template and environments name, by path or by URL.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, String>,
+    /// More files, from ConfigMaps and Secrets. A later one wins, and `files` wins over all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files_from: Vec<FilesFrom>,
+    /// Heat environments, merged in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub environments: Vec<Environment>,
+    /// Parameter values from other objects. A later one wins, and all win over the environments.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parameters_from: Vec<ValuesFrom>,
+    /// Parameter values. They win over all others.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schemars(schema_with = "free_form")]
+    pub parameters: Map,
+    /// OS::stack_name, and the name that the resources are marked with. Immutable. Default: NAMESPACE-NAME.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub stack_name: Option<String>,
+    /// The Secret that gets every output, strings raw and the rest as JSON. Default: NAME-outputs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253), pattern(NAME))]
+    pub outputs_secret_name: Option<String>,
+    /// How servers fetch their deployments and send their signals.
+    #[serde(default)]
+    pub guest: Guest,
+    /// What to do about changes made outside Hotplate.
+    #[serde(default)]
+    pub drift: Drift,
+    /// Which plans wait for approvedPlan. Destructive holds one that would replace, rebuild or delete a healthy server or volume.
+    #[serde(default)]
+    pub approval: Approval,
+    /// The status.plan.id to let through.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approved_plan: Option<String>,
+    /// Old resource path to new. Moves a resource in the record without touching it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub renames: BTreeMap<String, String>,
+    /// The time between drift checks.
+    #[serde(default = "interval")]
+    pub interval: Span,
+    /// How long applying a change may take. Waits for approval do not count.
+    #[serde(default = "timeout")]
+    pub timeout: Span,
+    /// Whether deleting the Stack deletes its resources. Retain keeps them and the record, for a later Stack of this name.
+    #[serde(default)]
+    pub deletion_policy: StackDeletionPolicy,
+    /// Stops all work on the Stack, but not its deletion.
+    #[serde(default)]
+    pub suspend: bool,
+}
+
+fn template_path() -> String {
+    "template.yaml".to_owned()
+}
+
+fn interval() -> Span {
+    Span("10m".to_owned())
+}
+
+fn timeout() -> Span {
+    Span("60m".to_owned())
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CloudReference {
+    /// A Secret with the key clouds.yaml, and optionally secure.yaml and cacert.
+    pub secret_ref: Reference,
+    /// The entry of clouds.yaml. May be left out when there is only one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cloud_name: Option<String>,
+    /// Overrides the region of clouds.yaml.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum FilesKind {
+    ConfigMap,
+    Secret,
+}
+
+/// Files from a ConfigMap or Secret in the same namespace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FilesFrom {
+    /// The kind of the source. Files from a Secret are sensitive.
+    pub kind: FilesKind,
+    /// Its name.
+    #[schemars(length(min = 1, max = 253), pattern(NAME))]
+    pub name: String,
+    /// The directory to put the files in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prefix: Option<String>,
+    /// The keys to take, and their paths. Without it, every key is a file of that name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub items: Vec<FileItem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FileItem {
+    /// The key in the source.
+    pub key: String,
+    /// The file's path below the prefix, or its URL.
+    pub path: String,
+}
+
+/// A Heat environment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.path) != has(self.inline)", "message": "give either path or inline"}
+]))]
+pub struct Environment {
+    /// A file of the tree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// The environment's text. Paths in it resolve against the root of the tree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inline: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum GuestTransport {
+    #[default]
+    Auto,
+    Endpoint,
+    TempURL,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Guest {
+    /// Endpoint is the operator's guest endpoint, and TempURL is Swift. Auto goes by the template and by what there is.
+    #[serde(default)]
+    pub transport: GuestTransport,
+    /// Where this Stack's servers reach the guest endpoint, if not at the operator's --guest-url.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern("^https?://[^\\s?#]+$"))]
+    pub url: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DriftMode {
+    #[default]
+    Repair,
+    Report,
+    Ignore,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Drift {
+    /// Repair undoes drift, Report only shows it, and Ignore does not look for it.
+    #[serde(default)]
+    pub mode: DriftMode,
+    /// What may drift: RESOURCE, with all below it, or RESOURCE.PROPERTY. `*` stands for any text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum StackDeletionPolicy {
+    #[default]
+    Delete,
+    Retain,
+}
+
+impl Stack {
+    pub fn stack_name(&self) -> String {
+        let default = || format!("{}-{}", self.namespace().unwrap_or_default(), self.name_any());
+        self.spec.stack_name.clone().unwrap_or_else(default)
+    }
+
+    pub fn outputs_secret_name(&self) -> String {
+        self.spec.outputs_secret_name.clone().unwrap_or_else(|| format!("{}-outputs", self.name_any()))
+    }
+
+    pub fn condition(&self, type_name: &str) -> Option<&Condition> {
+        Condition::find(&self.status.as_ref()?.conditions, type_name)
+    }
+
+    /// Whether it is Ready at its current generation.
+    pub fn is_ready(&self) -> bool {
+        let current = |ready: &Condition| Some(ready.observed_generation) == self.metadata.generation;
+        self.condition("Ready").is_some_and(|ready| ready.is_true() && current(ready))
+    }
+}

@@ -1,0 +1,115 @@
+//! A Stack's status: a bounded view of its record.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Condition, conditions, free_form};
+use crate::plan::Change;
+use crate::template::Map;
+
+/// What Hotplate last saw and did.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StackStatus {
+    /// The generation that this status is about; -1 until the operator has seen the Stack.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// A digest of the inputs last worked on, ConfigMaps, Secrets and other Stacks' outputs included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_attempted_revision: Option<String>,
+    /// The revision that was last applied in full.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_applied_revision: Option<String>,
+    /// The value of the hotplate.dev/reconcile annotation at the last check that ran to its end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_handled_reconcile: Option<String>,
+    /// Ready, Reconciling and Stalled, as kstatus reads them; and Drifted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "conditions")]
+    pub conditions: Vec<Condition>,
+    /// Up to 200 resources: failed ones first, then those in progress.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<ResourceStatus>,
+    /// How many resources there are, listed or not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub totals: Option<Totals>,
+    /// The outputs that are not sensitive.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schemars(schema_with = "free_form")]
+    pub outputs: Map,
+    /// The outputs that are only in the outputs Secret because they are sensitive.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sensitive_outputs: Vec<String>,
+    /// The outputs that are only in the outputs Secret because of their size.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub large_outputs: Vec<String>,
+    /// The plan that waits for approval, or else the last one that changed anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PlanStatus>,
+    /// What is doubtful in the template, and outputs that could not be computed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum ResourceState {
+    Failed,
+    AwaitingApproval,
+    Deleting,
+    Creating,
+    Updating,
+    Pending,
+    Ready,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ResourceStatus {
+    /// Its path, such as group/0/server.
+    pub name: String,
+    /// The resource type.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// Its id in the cloud.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Its name in the cloud.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub physical_name: Option<String>,
+    /// Pending ones wait for what they depend on.
+    pub state: ResourceState,
+    /// What it waits for, or why it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// How a server's guest is reached.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transport: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Totals {
+    /// All resources.
+    pub total: i64,
+    /// Those that are Ready.
+    pub ready: i64,
+    /// Those that are Failed.
+    pub failed: i64,
+    /// READY/TOTAL.
+    pub summary: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PlanStatus {
+    /// What to put in spec.approvedPlan. Set only when a step needs approval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Up to 100 steps, those that need approval first.
+    #[serde(default)]
+    pub changes: Vec<Change>,
+    /// How many steps there are, listed or not.
+    #[serde(default)]
+    pub total: i64,
+    /// The groups and provider templates whose members are not known yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deferred: Vec<String>,
+}

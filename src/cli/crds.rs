@@ -1,0 +1,38 @@
+//! `hotplate crds`.
+
+use std::io::Write;
+
+use super::Failure;
+use crate::api;
+
+/// Prints the CustomResourceDefinitions.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hotplate crds | kubectl apply --server-side -f -")]
+pub struct Args {
+    /// The output format.
+    #[arg(short, long, default_value = "yaml", value_parser = ["yaml", "json"])]
+    output: String,
+    /// Print only this one, by its plural name.
+    name: Option<String>,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let mut crds = api::crds()?;
+    if let Some(name) = &args.name {
+        let known = crds.iter().map(|(plural, _)| plural.as_str()).collect::<Vec<_>>().join(", ");
+        crds.retain(|(plural, _)| plural == name);
+        if crds.is_empty() {
+            return Err(Failure::Message(format!("there is no CRD `{name}`; there are {known}")));
+        }
+    }
+    let manifests: Vec<_> = crds.into_iter().map(|(_, manifest)| manifest).collect();
+    let mut out = std::io::stdout().lock();
+    if args.output == "json" {
+        writeln!(out, "{:#}", serde_json::json!({"apiVersion": "v1", "kind": "List", "items": manifests}))?;
+    } else {
+        for manifest in &manifests {
+            write!(out, "---\n{}", serde_saphyr::to_string(manifest)?)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,79 @@
+//! Whose a stored Secret is. Names and labels are stored data: every later release must find them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use aws_lc_rs::digest::{SHA256, digest};
+
+/// On every object and Secret that a deletion still needs.
+pub const FINALIZER: &str = "hotplate.dev/finalizer";
+pub const OWNER_LABEL: &str = "hotplate.dev/owner";
+/// What the Secret holds, such as `record` or `mailbox`.
+pub const PART_LABEL: &str = "hotplate.dev/part";
+
+const LABEL_LIMIT: usize = 63;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    Stack,
+    Deployment,
+}
+
+/// The object that a record belongs to.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Owner {
+    pub kind: Kind,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Owner {
+    pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
+        Self { kind, namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+
+    /// `stack.NAME`, shortened with a digest if it would not fit in a label. It also fits in a name.
+    pub fn label(&self) -> String {
+        let kind = match self.kind {
+            Kind::Stack => "stack",
+            Kind::Deployment => "deployment",
+        };
+        let whole = format!("{kind}.{}", self.name);
+        if whole.len() <= LABEL_LIMIT {
+            return whole;
+        }
+        let suffix = hex::encode(&digest(&SHA256, whole.as_bytes()).as_ref()[..8]);
+        let stem = &whole[..whole.floor_char_boundary(LABEL_LIMIT - suffix.len() - 1)];
+        format!("{}-{suffix}", stem.trim_end_matches('.'))
+    }
+
+    /// The labels of whatever is made for this owner.
+    pub fn labels(&self, part: &str) -> BTreeMap<String, String> {
+        [("app.kubernetes.io/managed-by", "hotplate"), (OWNER_LABEL, &self.label()), (PART_LABEL, part)]
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .into()
+    }
+
+    pub fn selector(&self) -> String {
+        format!("{OWNER_LABEL}={}", self.label())
+    }
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_names_get_distinct_labels_that_fit() {
+        let label = |end: &str| Owner::new(Kind::Stack, "n", &format!("{}.{end}", "a".repeat(39))).label();
+        let (one, other) = (label(&"b".repeat(99)), label(&"b".repeat(100)));
+        assert!(one != other && one.len() <= LABEL_LIMIT && !one.contains(".-"));
+        assert_eq!(Owner::new(Kind::Stack, "n", "web").label(), "stack.web");
+    }
+}
