@@ -1,0 +1,242 @@
+"""The agent as a process on this machine, against a server of the test's own. No lab is needed.
+
+HOTPLATE_AGENT_PYTHON names another interpreter for it, such as a Python 3.6.
+"""
+
+import json
+import os
+import signal
+import stat
+
+import pytest
+
+from harness import eventually
+from harness.local_agent import LocalAgent, entry
+
+AWKWARD = 'it\'s "quoted"\n$(touch pwned) `id` {{ 7 * 7 }} \\ grüße 😀'
+WRITE_RESULT = '#!/bin/sh\nprintf %s "$text" > "$heat_outputs_path.result"'
+
+
+@pytest.fixture
+def agent(tmp_path):
+    with LocalAgent(tmp_path) as made:
+        yield made
+
+
+def gated(folder):
+    """A script that notes its start, and ends once the file `go` exists."""
+    return entry(
+        f"#!/bin/sh\necho halfway\necho $PPID $$ >> {folder}/starts\n"
+        f"until [ -e {folder}/go ]; do sleep 0.05; done"
+    )
+
+
+def starts(folder):
+    path = folder / "starts"
+    return eventually(lambda: path.exists() and path.read_text().splitlines(), "the run to start")
+
+
+def program(folder, name, text):
+    folder.mkdir(exist_ok=True)
+    (folder / name).write_text(text)
+    (folder / name).chmod(0o755)
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(AWKWARD, AWKWARD), (7, "7"), (True, "True"), (None, ""), ({"a": ["ü"]}, '{"a": ["ü"]}')],
+)
+def test_inputs_arrive_as_text(agent, value, text):
+    assert agent.run(entry(WRITE_RESULT, text=value))["result"] == text
+
+
+def test_a_failure_keeps_status_logs_and_outputs(agent):
+    script = WRITE_RESULT + "\necho out; echo err >&2; exit 3"
+    assert agent.run(entry(script, text="x")) == {
+        "result": "x",
+        "deploy_stdout": "out\n",
+        "deploy_stderr": "err\n",
+        "deploy_status_code": 3,
+    }
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        (entry("", "Heat::Ungrouped"), "cannot run the group 'Heat::Ungrouped'"),
+        (entry("", "../bin/hook"), "cannot run the group"),
+        (entry("[]", "chef"), "chef-client or cinc-client is not installed"),
+        (entry("#!/no/such/shell\n"), "cannot be started"),
+        (entry("true", text="a\0b"), "'text' cannot be an environment variable"),
+        (entry("head -c 300000 /dev/zero > $heat_outputs_path.result"), "larger than 256 KiB"),
+        (entry({"config": {"filez": {}}}, "cfn-init"), "unknown section filez"),
+        (
+            entry({"config": {"commands": {"a": {}}}}, "cfn-init"),
+            "commands.a: 'command' is missing",
+        ),
+        (entry({"configSets": {"default": [{"ConfigSet": "default"}]}}, "cfn-init"), "itself"),
+    ],
+)
+def test_what_cannot_run_fails_with_its_cause(agent, given, cause):
+    body = agent.run(given)
+    assert body["deploy_status_code"] != 0
+    assert cause in body["deploy_stderr"]
+
+
+def test_logs_are_capped_and_keep_their_end(agent):
+    body = agent.run(entry("yes | head -c 2000000; echo last; head -c 2000000 /dev/zero >&2"))
+    assert body["deploy_stdout"].endswith("y\nlast\n")
+    assert len(body["deploy_stdout"]) == 64 * 1024
+    assert len(json.dumps(body)) < 600_000
+
+
+def test_a_daemon_left_behind_does_not_hold_the_run(agent):
+    daemon = int(agent.run(entry("sleep 600 & echo $!"))["deploy_stdout"])
+    assert agent.run(entry("echo next"))["deploy_stdout"] == "next\n"
+    os.kill(daemon, signal.SIGKILL)
+
+
+def test_inputs_are_private_and_gone_afterwards(agent):
+    agent.run(entry("test -n $text # hunter2", text="hunter2"))
+    assert stat.S_IMODE(agent.home.stat().st_mode) == 0o700
+    assert not [p for p in agent.home.rglob("*") if p.is_file() and b"hunter2" in p.read_bytes()]
+
+
+def test_a_component_runs_each_step_of_the_action_until_one_fails(agent):
+    steps = [("UPDATE", "echo 1"), ("CREATE", "echo 2"), ("UPDATE", "echo 3; exit 4")] * 2
+    configs = [{"actions": [action], "tool": "script", "config": text} for action, text in steps]
+    body = agent.run(entry({"configs": configs}, "component", deploy_action="UPDATE"))
+    assert (body["deploy_stdout"], body["deploy_status_code"]) == ("1\n3\n", 4)
+
+
+def test_a_hook_of_the_image_gets_the_entry_and_gives_the_signal(agent):
+    echo = "import json,sys; print(json.dumps({'result': json.load(sys.stdin)['config']}))"
+    program(agent.hooks, "echo", f"#!/usr/bin/env python3\n{echo}")
+    program(agent.hooks, "broken", "#!/bin/sh\ncat >&2; printf '\\nout of cheese' >&2; exit 5")
+    assert agent.run(entry({"a": 1}, "echo"))["result"] == {"a": 1}
+    body = agent.run(entry("", "broken", text="hunter2"))
+    assert body["deploy_stderr"] == "The hook broken ended with status 5: out of cheese\n"
+
+
+def test_chef_is_given_a_run_list_or_a_recipe(agent):
+    program(agent.bin, "chef-client", '#!/bin/sh\nshift 5; cat "$@"')
+    node = json.loads(agent.run(entry('["recipe[web]"]', "chef", text=AWKWARD))["deploy_stdout"])
+    assert (node["run_list"], node["text"]) == (["recipe[web]"], AWKWARD)
+    assert agent.run(entry("log 'hi'", "chef"))["deploy_stdout"].endswith("}log 'hi'")
+
+
+def test_cfn_init_applies_its_sections_in_order(agent, tmp_path):
+    for name in ("apt-get", "systemctl"):
+        program(agent.bin, name, f'#!/bin/sh\necho {name} "$@" | sed "s/ -y.*=300//"')
+    file, link = tmp_path / "new/grüße", tmp_path / "link"
+    first = {
+        "services": {"sysvinit": {"web": {"enabled": "true", "ensureRunning": True}}},
+        "commands": {
+            "2": {"command": f'cat {link}; echo "$a $PWD"', "env": {"a": "ü"}, "cwd": "/usr"},
+            "1": {"command": ["echo", "$a"]},
+            "3": {"command": "echo skipped", "test": "false"},
+            "4": {"command": "exit 1", "ignoreErrors": "true"},
+        },
+        "files": {
+            str(file): {"content": "aGkK", "encoding": "base64", "mode": "000640"},
+            str(link): {"content": str(file), "mode": "120644"},
+        },
+        "packages": {"apt": {"web": [], "db": ["2"]}},
+    }
+    sets = {"default": [{"ConfigSet": "inner"}, "a"], "inner": ["b"]}
+    init = {"configSets": sets, "b": first, "a": {"commands": {"x": {"command": "exit 7"}}}}
+    body = agent.run(entry(init, "cfn-init"))
+    assert body["deploy_stdout"].splitlines() == [
+        "apt-get update",
+        "apt-get install -- web db=2",
+        "$a",
+        "hi",
+        "ü /usr",
+        "systemctl enable web",
+        "systemctl start web",
+    ]
+    assert stat.S_IMODE(file.stat().st_mode) == 0o640
+    assert (body["deploy_status_code"], "a.commands.x" in body["deploy_stderr"]) == (7, True)
+
+
+def test_a_push_that_is_repeated_joins_the_run(agent, tmp_path):
+    run = gated(tmp_path)
+    first = agent.start_push(run)
+    starts(tmp_path)
+    first.kill()
+    second = agent.start_push(run)
+    (tmp_path / "go").touch()
+    assert json.loads(second.communicate()[0]) == agent.run(run)
+    assert (agent.run(run)["deploy_status_code"], len(starts(tmp_path))) == (0, 1)
+
+
+@pytest.mark.parametrize("holds", [True, False], ids=["endpoint", "swift"])
+def test_new_entries_run_once_in_the_order_of_their_names(agent, holds):
+    server = agent.poll(holds=holds)
+    a, b, c = (dict(entry(f"echo {name}"), name=name) for name in "abc")
+    server.publish(b, a)
+    server.signal(b)
+    server.publish(a, b, c)
+    assert server.signal(c)["deploy_stdout"] == "c\n"
+    assert server.puts == [f"/{kind}/{e['id']}" for e in (a, b, c) for kind in ("start", "signal")]
+    if holds:
+        eventually(lambda: server.held, "a long poll")
+
+
+def test_a_result_is_kept_until_it_is_delivered(agent, tmp_path):
+    server = agent.poll()
+    run = gated(tmp_path)
+    (tmp_path / "go").touch()
+    server.refusals[run["id"]] = [404, 503] * 100
+    later = entry("true")
+    server.publish(run, later)
+    server.signal(later)
+    agent.restart()
+    server.refusals.clear()
+    assert server.signal(run)["deploy_stdout"] == "halfway\n"
+    assert len(starts(tmp_path)) == 1
+
+
+def test_a_stale_result_is_dropped_and_a_refused_one_shortened(agent):
+    server = agent.poll()
+    stale, large = entry("true"), entry("true")
+    server.refusals.update({stale["id"]: [410], large["id"]: [413]})
+    server.publish(stale, large)
+    assert "refused with status 413" in server.signal(large)["deploy_stderr"]
+    assert server.puts.count(f"/signal/{stale['id']}") == 1
+
+
+def test_a_run_outlives_the_agent(agent, tmp_path):
+    server = agent.poll()
+    run = gated(tmp_path)
+    server.publish(run)
+    starts(tmp_path)
+    agent.restart()
+    (tmp_path / "go").touch()
+    assert (server.signal(run)["deploy_status_code"], len(starts(tmp_path))) == (0, 1)
+
+
+def test_a_run_that_dies_is_reported_and_not_repeated(agent, tmp_path):
+    server = agent.poll()
+    run = gated(tmp_path)
+    server.publish(run)
+    for pid in starts(tmp_path)[0].split():
+        os.kill(int(pid), signal.SIGKILL)
+    body = server.signal(run)
+    assert "cut short" in body["deploy_stderr"]
+    assert (body["deploy_stdout"], len(starts(tmp_path))) == ("halfway\n", 1)
+
+
+def test_a_bad_document_is_waited_out(agent):
+    server = agent.poll()
+    server.serve(b'{"deployments": [7]}')
+    eventually(lambda: "cannot be read" in agent.log.read_text(), "a complaint")
+    run = entry("true")
+    server.publish(run)
+    assert server.signal(run)["deploy_status_code"] == 0
+
+
+def test_a_copy_of_the_disk_does_not_poll(agent):
+    agent.poll(instance="another-server")
+    assert agent.service.wait() == 0
+    assert "copy of another server" in agent.log.read_text()
