@@ -1,0 +1,286 @@
+//! What a mailbox holds, and the document that follows from it. Pure. These shapes are stored data.
+
+use std::collections::BTreeMap;
+
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+use aws_lc_rs::hmac;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Report, Route, job, swift};
+use crate::template::{Map, Value};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    pub namespace: String,
+    pub id: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// A Nova server's, which can be asked whether it still exists.
+    Server,
+    DeployedServer,
+    /// Collects signals for wait conditions.
+    Handle,
+    /// Collects signals that start a run of the stack.
+    Trigger,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Progress {
+    #[default]
+    Published,
+    Fetched,
+    Signalled(Report),
+    /// Nothing more is awaited, and the report has moved to the record.
+    Collected,
+}
+
+/// A derived config, and how far the guest has got with it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub id: String,
+    /// Without the URLs, which follow from the mailbox.
+    pub entry: Value,
+    /// False under `NO_SIGNAL`.
+    pub signals: bool,
+    pub progress: Progress,
+}
+
+impl Run {
+    pub fn is_awaited(&self) -> bool {
+        self.signals && matches!(self.progress, Progress::Published | Progress::Fetched)
+    }
+
+    pub fn name(&self) -> &str {
+        self.entry["name"].as_str().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Signal {
+    /// Counts from 1 and is never used again.
+    pub number: u64,
+    pub at: Timestamp,
+    pub body: Map,
+}
+
+/// What became of a run's signal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Stored,
+    /// The run has been replaced or withdrawn.
+    Stale,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mailbox {
+    /// Never leaves the operator. Each URL carries a token derived from it that is good for that URL alone.
+    key: String,
+    pub purpose: Purpose,
+    pub route: Route,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server_id: Option<String>,
+    /// Changes with each rebuild.
+    #[serde(default)]
+    pub disk: String,
+    /// The server's `metadata:` section.
+    #[serde(default)]
+    pub metadata: Map,
+    /// By the key of their deployment, which alone writes there.
+    #[serde(default)]
+    pub runs: BTreeMap<String, Run>,
+    /// The DELETE runs of deployments outside the server's stack, in case the server goes first.
+    #[serde(default)]
+    pub farewells: BTreeMap<String, Run>,
+    #[serde(default)]
+    pub signals: Vec<Signal>,
+    #[serde(default)]
+    pub signal_count: u64,
+}
+
+impl Mailbox {
+    /// What tokens are for, besides a run's id.
+    pub const DOCUMENT: &str = "document";
+    pub const SIGNAL: &str = "signal";
+
+    pub fn new(purpose: Purpose, route: Route) -> Self {
+        Self {
+            key: [uuid::Uuid::new_v4(), uuid::Uuid::new_v4()].map(|half| half.simple().to_string()).concat(),
+            purpose,
+            route,
+            server_id: None,
+            disk: String::new(),
+            metadata: Map::new(),
+            runs: BTreeMap::new(),
+            farewells: BTreeMap::new(),
+            signals: Vec::new(),
+            signal_count: 0,
+        }
+    }
+
+    pub fn token(&self, subject: &str) -> String {
+        let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, self.key.as_bytes()), subject.as_bytes());
+        hex::encode(&tag.as_ref()[..20])
+    }
+
+    pub fn admits(&self, subject: &str, token: &str) -> bool {
+        verify_slices_are_equal(self.token(subject).as_bytes(), token.as_bytes()).is_ok()
+    }
+
+    fn url(&self, method: &str, subject: &str, suffix: &str) -> String {
+        match &self.route {
+            Route::Endpoint { url, .. } => format!("{url}/{subject}{suffix}/{}", self.token(subject)),
+            Route::TempUrl(container) => {
+                container.sign(&self.token(swift::KEY), method, &format!("{subject}{suffix}"))
+            }
+        }
+    }
+
+    /// Where a handle's or trigger's signals go.
+    pub fn signal_url(&self) -> String {
+        self.url("PUT", Self::SIGNAL, "")
+    }
+
+    /// The part of the guest's URLs that may be shown.
+    pub fn origin(&self) -> String {
+        let (Route::Endpoint { url, .. } | Route::TempUrl(swift::Container { url, .. })) = &self.route;
+        url::Url::parse(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
+    }
+
+    /// What must not be shown of a run's logs: the secret part of each URL that its guest knows.
+    pub fn secrets(&self, run_id: &str) -> Vec<String> {
+        let urls =
+            [self.url("GET", Self::DOCUMENT, ""), self.url("PUT", run_id, ""), self.url("PUT", run_id, START)];
+        urls.iter().filter_map(|url| url.rsplit(['/', '=']).next()).map(str::to_owned).collect()
+    }
+
+    /// The agent's own settings, with any that the `metadata:` section adds.
+    pub fn collector(&self) -> Value {
+        let mut request = json!({"metadata_url": self.url("GET", Self::DOCUMENT, "")});
+        if let Route::Endpoint { ca_certificate: Some(pem), .. } = &self.route {
+            request["ca_certificate_pem"] = json!(pem);
+        }
+        let mut settings =
+            self.metadata.get(COLLECTOR).and_then(Value::as_object).cloned().unwrap_or_default();
+        settings.insert("collectors".to_owned(), json!(["request", "local"]));
+        settings.insert("request".to_owned(), request);
+        settings.into()
+    }
+
+    /// The copy in the user data.
+    pub fn boot_document(&self) -> Value {
+        let mut document = self.metadata.clone();
+        document.insert(COLLECTOR.to_owned(), self.collector());
+        document.insert("deployments".to_owned(), json!([]));
+        document.into()
+    }
+
+    /// What the guest polls. A run's progress does not change it.
+    pub fn document(&self) -> Value {
+        let mut runs: Vec<&Run> = self.runs.values().collect();
+        runs.sort_by_key(|run| run.name());
+        let mut document = self.boot_document();
+        document["deployments"] = runs.into_iter().map(|run| self.entry(run)).collect();
+        document
+    }
+
+    fn entry(&self, run: &Run) -> Value {
+        let mut entry = run.entry.clone();
+        if let Some(inputs) = entry.get_mut("inputs").and_then(Value::as_array_mut).filter(|_| run.signals) {
+            // PUT, because heat-agents retry it after a 5xx and do not retry POST.
+            inputs.extend([
+                job::input("deploy_signal_id", self.url("PUT", &run.id, "")),
+                job::input("deploy_signal_verb", "PUT"),
+                job::input("deploy_start_url", self.url("PUT", &run.id, START)),
+                job::input("deploy_start_verb", "PUT"),
+            ]);
+        }
+        entry
+    }
+
+    /// Puts a run under a key, unless it is there already.
+    pub fn publish(&mut self, key: &str, run: &Run) {
+        if self.runs.get(key).is_none_or(|present| present.id != run.id) {
+            self.runs.insert(key.to_owned(), run.clone());
+        }
+    }
+
+    pub fn run(&self, id: &str) -> Option<&Run> {
+        self.runs.values().find(|run| run.id == id)
+    }
+
+    /// Moves an awaited run on. Of two signals for one run, the first counts.
+    pub fn advance(&mut self, id: &str, progress: Progress) -> Delivery {
+        let Some(run) = self.runs.values_mut().find(|run| run.id == id) else { return Delivery::Stale };
+        if run.is_awaited() || progress == Progress::Collected {
+            run.progress = progress;
+        }
+        Delivery::Stored
+    }
+
+    pub fn add_signal(&mut self, body: Map, at: Timestamp) {
+        self.signal_count += 1;
+        self.signals.push(Signal { number: self.signal_count, at, body });
+    }
+}
+
+const COLLECTOR: &str = "os-collect-config";
+/// After a run's id, names the notice that the run has begun.
+pub(super) const START: &str = ".start";
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+
+    pub fn mailbox() -> Mailbox {
+        let url = "http://operator:8080/v1/team/box".to_owned();
+        Mailbox::new(Purpose::Server, Route::Endpoint { url, ca_certificate: None })
+    }
+
+    pub fn run(id: &str, name: &str) -> Run {
+        let entry = json!({"id": id, "name": name, "inputs": []});
+        Run { id: id.to_owned(), entry, signals: true, progress: Progress::Published }
+    }
+
+    fn signalled(code: i64) -> Progress {
+        Progress::Signalled(Report { status_code: Some(code), ..Report::default() })
+    }
+
+    #[test]
+    fn the_document_is_in_name_order_and_ignores_progress() {
+        let mut mailbox = mailbox();
+        mailbox.publish("a", &run("1", "20-late"));
+        mailbox.publish("b", &run("2", "10-early"));
+        let before = mailbox.document();
+        assert_eq!(before["deployments"][0]["id"], "2");
+        mailbox.advance("2", signalled(0));
+        assert_eq!(mailbox.document(), before);
+    }
+
+    #[test]
+    fn a_signal_counts_once_and_for_its_own_run() {
+        let mut mailbox = mailbox();
+        mailbox.publish("a", &run("1", "x"));
+        mailbox.publish("a", &run("2", "x"));
+        assert_eq!(mailbox.advance("1", signalled(0)), Delivery::Stale);
+        mailbox.advance("2", signalled(1));
+        mailbox.advance("2", signalled(0));
+        mailbox.advance("2", Progress::Fetched);
+        mailbox.publish("a", &run("2", "x"));
+        assert_eq!(mailbox.runs["a"].progress, signalled(1));
+    }
+
+    #[test]
+    fn a_token_opens_one_thing_of_one_mailbox() {
+        let (mine, yours) = (mailbox(), mailbox());
+        let token = mine.token("1");
+        assert!(mine.admits("1", &token) && mine.secrets("1").contains(&token));
+        assert!(!mine.admits(Mailbox::DOCUMENT, &token) && !yours.admits("1", &token) && !mine.admits("1", ""));
+    }
+}

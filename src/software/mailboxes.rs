@@ -1,0 +1,242 @@
+//! All mailboxes of the process: compare-and-swap, a cache, and waking whoever waits for a change.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::sync::{broadcast, watch};
+
+use super::{Address, Mailbox};
+use crate::openstack::{Class, Error};
+
+pub type Labels = BTreeMap<String, String>;
+
+/// A Secret holds 1 MiB.
+const MAX_SIZE: usize = 1_000_000;
+/// Larger mailboxes are read each time, so that the cache stays small.
+const MAX_CACHED: usize = 16 << 10;
+/// Bounds the harm of a change that was never announced.
+const CACHE_LIFE: Duration = Duration::from_secs(300);
+const SWAP_ATTEMPTS: usize = 20;
+
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub version: String,
+    pub bytes: Vec<u8>,
+}
+
+/// Where mailboxes are kept. The `Mailbox` beside the bytes is for indexing.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// Leaves one that exists as it is.
+    async fn create(&self, at: &Address, labels: &Labels, bytes: Vec<u8>) -> Result<(), Error>;
+
+    async fn read(&self, at: &Address) -> Result<Option<Stored>, Error>;
+
+    /// Writes the bytes and gives the new version, or `None` if the stored version is not `next.version`.
+    async fn swap(&self, at: &Address, mailbox: &Mailbox, next: Stored) -> Result<Option<String>, Error>;
+
+    async fn remove(&self, at: &Address) -> Result<(), Error>;
+
+    /// The id of this server's mailbox.
+    async fn find(&self, namespace: &str, server_id: &str) -> Result<Option<String>, Error>;
+}
+
+/// A trigger holds signals, so its owner needs a run.
+#[derive(Clone, Debug)]
+pub struct Signalled {
+    pub namespace: String,
+    pub labels: Labels,
+}
+
+#[derive(Default)]
+struct Slot {
+    /// The latest version heard of.
+    version: watch::Sender<Option<String>>,
+    cached: Mutex<Option<(Stored, Instant)>>,
+    /// Writers in this process take turns, rather than make each other's swaps fail.
+    writing: tokio::sync::Mutex<()>,
+}
+
+impl Slot {
+    fn announce(&self, version: Option<&str>) {
+        self.version.send_if_modified(|known| {
+            let news = version.is_none() || known.as_deref() != version;
+            *known = version.map(str::to_owned);
+            news
+        });
+    }
+
+    fn remember(&self, stored: &Stored) {
+        *self.cached.lock() = (stored.bytes.len() <= MAX_CACHED).then(|| (stored.clone(), Instant::now()));
+    }
+
+    fn recall(&self) -> Option<Stored> {
+        let (stored, since) = self.cached.lock().clone()?;
+        let current = self.version.borrow().as_ref() == Some(&stored.version);
+        (current && since.elapsed() < CACHE_LIFE).then_some(stored)
+    }
+}
+
+#[derive(Clone)]
+pub struct Mailboxes {
+    store: Arc<dyn Store>,
+    /// One for each mailbox that is known to exist.
+    slots: Arc<Mutex<HashMap<Address, Arc<Slot>>>>,
+    signalled: broadcast::Sender<Signalled>,
+}
+
+impl Mailboxes {
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        Self { store, slots: Arc::default(), signalled: broadcast::Sender::new(1024) }
+    }
+
+    pub fn signalled(&self) -> broadcast::Receiver<Signalled> {
+        self.signalled.subscribe()
+    }
+
+    /// For the store's watch: a trigger holds signals.
+    pub fn announce_signal(&self, signalled: Signalled) {
+        // Nobody listens on a replica that does not lead.
+        let _ = self.signalled.send(signalled);
+    }
+
+    /// For the store's watch: the mailbox has this version now, or is gone.
+    pub fn announce(&self, at: &Address, version: Option<&str>) {
+        let slot = if version.is_some() { Some(self.slot(at)) } else { self.slots.lock().remove(at) };
+        slot.inspect(|slot| slot.announce(version));
+    }
+
+    /// Whether the mailbox is known to exist, without a call.
+    pub fn knows(&self, at: &Address) -> bool {
+        self.slots.lock().contains_key(at)
+    }
+
+    fn slot(&self, at: &Address) -> Arc<Slot> {
+        self.slots.lock().entry(at.clone()).or_default().clone()
+    }
+
+    /// Fires on every later change. Subscribe first, then read.
+    pub fn changes(&self, at: &Address) -> watch::Receiver<Option<String>> {
+        self.slot(at).version.subscribe()
+    }
+
+    /// Makes the mailbox unless it exists, and returns the one that does.
+    pub async fn open(&self, at: &Address, labels: &Labels, mailbox: &Mailbox) -> Result<Mailbox, Error> {
+        self.store.create(at, labels, encode(mailbox)?).await?;
+        self.read(at).await?.ok_or_else(|| Error::new(Class::Transient, "the new mailbox vanished"))
+    }
+
+    /// As it is now.
+    pub async fn read(&self, at: &Address) -> Result<Option<Mailbox>, Error> {
+        self.fetch(at).await?.as_ref().map(decode).transpose()
+    }
+
+    /// As last heard of, which can be a moment behind another replica's write.
+    pub async fn glance(&self, at: &Address) -> Result<Option<Mailbox>, Error> {
+        match self.cached(at) {
+            Some(mailbox) => Ok(Some(mailbox)),
+            None => self.read(at).await,
+        }
+    }
+
+    /// As [`glance`](Self::glance), if that takes no call.
+    pub fn cached(&self, at: &Address) -> Option<Mailbox> {
+        let stored = self.slots.lock().get(at)?.recall()?;
+        decode(&stored).ok()
+    }
+
+    async fn fetch(&self, at: &Address) -> Result<Option<Stored>, Error> {
+        let stored = self.store.read(at).await?;
+        match &stored {
+            Some(stored) => self.slot(at).remember(stored),
+            None => self.announce(at, None),
+        }
+        Ok(stored)
+    }
+
+    /// Applies `change`, maybe several times, and returns once the result is stored. `None` if there is no
+    /// such mailbox.
+    pub async fn update<T>(
+        &self,
+        at: &Address,
+        mut change: impl FnMut(&mut Mailbox) -> T,
+    ) -> Result<Option<T>, Error> {
+        let slot = self.slot(at);
+        let _turn = slot.writing.lock().await;
+        let mut cached = slot.recall();
+        for _ in 0..SWAP_ATTEMPTS {
+            let fresh = cached.is_none();
+            let stored = if fresh { self.fetch(at).await? } else { cached.take() };
+            let Some(stored) = stored else { return Ok(None) };
+            let mut mailbox = decode(&stored)?;
+            let answer = change(&mut mailbox);
+            let bytes = encode(&mailbox)?;
+            if bytes == stored.bytes {
+                // No swap vouches for this answer, so it must not rest on the cache.
+                if fresh {
+                    return Ok(Some(answer));
+                }
+                continue;
+            }
+            let next = Stored { version: stored.version, bytes: bytes.clone() };
+            if let Some(version) = self.store.swap(at, &mailbox, next).await? {
+                let stored = Stored { version, bytes };
+                slot.remember(&stored);
+                slot.announce(Some(&stored.version));
+                return Ok(Some(answer));
+            }
+        }
+        Err(Error::new(Class::Conflict, "the mailbox keeps changing"))
+    }
+
+    pub async fn remove(&self, at: &Address) -> Result<(), Error> {
+        self.store.remove(at).await?;
+        self.announce(at, None);
+        Ok(())
+    }
+
+    pub async fn find(&self, namespace: &str, server_id: &str) -> Result<Option<String>, Error> {
+        self.store.find(namespace, server_id).await
+    }
+}
+
+fn encode(mailbox: &Mailbox) -> Result<Vec<u8>, Error> {
+    let bytes = serde_json::to_vec(mailbox).map_err(|_| Error::invalid("the mailbox cannot be encoded"))?;
+    if bytes.len() > MAX_SIZE {
+        let full = Error::invalid("the configs and inputs of one server's deployments exceed 1 MB together");
+        return Err(Error { status: Some(413), ..full });
+    }
+    Ok(bytes)
+}
+
+/// The parser's message is left out because it can quote the content.
+fn decode(stored: &Stored) -> Result<Mailbox, Error> {
+    serde_json::from_slice(&stored.bytes)
+        .map_err(|_| Error::invalid("the mailbox Secret is damaged, or from a newer Hotplate"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::mailbox::tests::{mailbox, run};
+    use super::super::memory::Memory;
+    use super::*;
+
+    #[tokio::test]
+    async fn a_replica_with_an_old_copy_loses_nothing() {
+        let store = Arc::new(Memory::default());
+        let (one, two) = (Mailboxes::new(store.clone()), Mailboxes::new(store));
+        let at = Address { namespace: "team".into(), id: "box".into() };
+        one.open(&at, &Labels::new(), &mailbox()).await.unwrap();
+        let changes = one.changes(&at);
+        one.update(&at, |m| m.publish("a", &run("1", "a"))).await.unwrap();
+        assert!(changes.has_changed().unwrap());
+        two.update(&at, |m| m.publish("b", &run("2", "b"))).await.unwrap();
+        assert_eq!(one.update(&at, |m| m.run("2").is_some()).await.unwrap(), Some(true));
+        two.update(&at, |m| m.publish("c", &run("3", "c"))).await.unwrap();
+        one.update(&at, |m| m.publish("d", &run("4", "d"))).await.unwrap();
+        assert_eq!(two.read(&at).await.unwrap().unwrap().runs.len(), 4);
+    }
+}

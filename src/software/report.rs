@@ -1,0 +1,127 @@
+//! What a guest says about a finished run.
+
+use serde::{Deserialize, Serialize};
+
+use crate::template::{Map, Value};
+
+/// The largest signal that is read, in bytes.
+pub const MAX_SIGNAL: usize = 1 << 20;
+const MAX_LOG: usize = 64 << 10;
+const MAX_OUTPUTS: usize = 256 << 10;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Report {
+    /// Only those that the config declares.
+    pub outputs: Map,
+    pub stdout: Option<String>,
+    pub stderr: Option<String>,
+    pub status_code: Option<i64>,
+    /// Why the run counts as failed. It quotes nothing that the guest sent but the exit code.
+    pub failure: Option<String>,
+}
+
+impl Report {
+    pub fn failed(why: impl Into<String>) -> Self {
+        Self { failure: Some(why.into()), ..Self::default() }
+    }
+
+    /// Reads the signal for a derived config. One that cannot be read fails the run, since no other will come.
+    pub fn parse(entry: &Value, body: &[u8]) -> Self {
+        match serde_json::from_slice(body) {
+            _ if body.trim_ascii().is_empty() => Self::default(),
+            Ok(body) => Self::read(entry, body),
+            Err(_) => Self::failed("the guest's signal is not JSON"),
+        }
+    }
+
+    pub fn read(entry: &Value, body: Value) -> Self {
+        let Value::Object(mut body) = body else { return Self::failed("the guest's signal is not a JSON object") };
+        let mut log = |name| match body.remove(name)? {
+            Value::Null => None,
+            Value::String(text) => Some(tail(&text, MAX_LOG)),
+            other => Some(tail(&other.to_string(), MAX_LOG)),
+        };
+        let mut report = Self { stdout: log("deploy_stdout"), stderr: log("deploy_stderr"), ..Self::default() };
+        if let Some(code) = body.get("deploy_status_code").filter(|code| !code.is_null()) {
+            report.status_code = code.as_i64().or_else(|| code.as_str()?.trim().parse().ok());
+            report.failure = match report.status_code {
+                Some(0) => None,
+                Some(code) => Some(format!("it exited with status {code}")),
+                None => Some("its deploy_status_code is not a number".to_owned()),
+            };
+        }
+        for output in entry["outputs"].as_array().into_iter().flatten() {
+            let Some((name, value)) = output["name"].as_str().and_then(|name| body.remove_entry(name)) else {
+                continue;
+            };
+            if output["error_output"] == true {
+                report.failure.get_or_insert_with(|| format!("it set the error output {name}"));
+            }
+            report.outputs.insert(name, value);
+        }
+        if report.outputs.values().map(|value| value.to_string().len()).sum::<usize>() > MAX_OUTPUTS {
+            report.outputs.clear();
+            report.failure.get_or_insert_with(|| format!("its outputs exceed {} KiB", MAX_OUTPUTS >> 10));
+        }
+        report
+    }
+
+    /// Masks these texts wherever the guest echoed them.
+    pub fn scrub(&mut self, secrets: &[String]) {
+        let outputs = self.outputs.values_mut().filter_map(|value| match value {
+            Value::String(text) => Some(text),
+            _ => None,
+        });
+        for text in outputs.chain(&mut self.stdout).chain(&mut self.stderr) {
+            secrets.iter().for_each(|secret| *text = text.replace(secret, "(token)"));
+        }
+    }
+
+    /// The last words of a failed run: the end of stderr, or else of stdout.
+    pub fn last_words(&self) -> Option<String> {
+        let mut logs = [&self.stderr, &self.stdout].into_iter().flatten().map(|log| log.trim());
+        logs.find(|log| !log.is_empty()).map(|log| tail(log, 500))
+    }
+}
+
+fn tail(text: &str, limit: usize) -> String {
+    match text.len().saturating_sub(limit) {
+        0 => text.to_owned(),
+        excess => format!("…{}", &text[text.ceil_char_boundary(excess)..]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn read(body: Value) -> Report {
+        Report::read(&json!({"outputs": [{"name": "result"}, {"name": "oops", "error_output": true}]}), body)
+    }
+
+    #[test]
+    fn only_declared_outputs_are_kept() {
+        let report = read(json!({"result": "x", "other": "y", "deploy_status_code": "0"}));
+        assert_eq!((Value::from(report.outputs), report.failure), (json!({"result": "x"}), None));
+    }
+
+    #[test]
+    fn every_kind_of_failure_is_one() {
+        let huge = "x".repeat(MAX_OUTPUTS);
+        for body in [json!({"deploy_status_code": 2}), json!({"oops": ""}), json!([]), json!({"result": huge})] {
+            assert!(read(body).failure.is_some());
+        }
+        assert!(Report::parse(&json!({}), b"{").failure.is_some());
+        assert!(Report::parse(&json!({}), b"").failure.is_none());
+    }
+
+    #[test]
+    fn a_long_log_keeps_its_end() {
+        let report = read(json!({"deploy_stderr": format!("{}end", "é".repeat(MAX_LOG))}));
+        let stderr = report.stderr.unwrap();
+        assert!(stderr.ends_with("end") && stderr.len() <= MAX_LOG + 3);
+    }
+}

@@ -1,0 +1,117 @@
+//! How a guest reaches its mailbox.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Address, Guests, swift};
+use crate::openstack::{Cloud, Error, Service};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Transport {
+    #[default]
+    Auto,
+    Endpoint,
+    #[serde(rename = "TempURL")]
+    TempUrl,
+}
+
+/// The transport of one mailbox. It is fixed when the mailbox is made, since the guest boots with it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Route {
+    Endpoint {
+        /// Ends in the mailbox's address.
+        url: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        ca_certificate: Option<String>,
+    },
+    TempUrl(swift::Container),
+}
+
+impl Route {
+    pub fn transport(&self) -> Transport {
+        match self {
+            Self::Endpoint { .. } => Transport::Endpoint,
+            Self::TempUrl(_) => Transport::TempUrl,
+        }
+    }
+}
+
+const NO_URL: &str = "neither spec.guest.url nor the operator's --guest-url is set";
+const NO_SWIFT: &str = "there is no cloud with Swift";
+
+impl Transport {
+    /// Resolves `Auto`, and checks that the result is usable.
+    fn choose(self, names_temp_url: bool, has_url: bool, has_swift: bool) -> Result<Self, String> {
+        match self {
+            Self::Endpoint if !has_url => Err(format!("the guest transport is Endpoint, but {NO_URL}")),
+            Self::TempUrl if !has_swift => Err(format!("the guest transport is TempURL, but {NO_SWIFT}")),
+            Self::Auto if has_swift && (names_temp_url || !has_url) => Ok(Self::TempUrl),
+            Self::Auto if has_url => Ok(Self::Endpoint),
+            Self::Auto => Err(format!("the guest has no way to reach Hotplate: {NO_URL}, and {NO_SWIFT}")),
+            chosen => Ok(chosen),
+        }
+    }
+}
+
+impl Guests {
+    /// The transport for a new mailbox. Makes no call.
+    pub fn choose(&self, cloud: Option<&Cloud>, names_temp_url: bool) -> Result<Transport, Error> {
+        let has_swift = cloud.is_some_and(|cloud| cloud.has(Service::ObjectStore));
+        self.transport.choose(names_temp_url, self.url.is_some(), has_swift).map_err(Error::invalid)
+    }
+
+    /// The route for a new mailbox. Writes nothing.
+    pub async fn route(
+        &self,
+        address: &Address,
+        cloud: Option<&Cloud>,
+        names_temp_url: bool,
+    ) -> Result<Route, Error> {
+        if let (Transport::TempUrl, Some(cloud)) = (self.choose(cloud, names_temp_url)?, cloud) {
+            return Ok(Route::TempUrl(swift::Container::plan(cloud, &address.id).await?));
+        }
+        let base = base_url(self.url.as_deref().unwrap_or_default())?;
+        let url = format!("{base}/v1/{}/{}", address.namespace, address.id);
+        Ok(Route::Endpoint { url, ca_certificate: self.ca_certificate.clone() })
+    }
+}
+
+/// The URL ends up in shell commands (`curl_cli`), so it may hold nothing that a shell acts on.
+fn base_url(text: &str) -> Result<&str, Error> {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "-._~:/[]%".contains(c);
+    let http = url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    if http && text.chars().all(plain) {
+        return Ok(text.trim_end_matches('/'));
+    }
+    Err(Error::invalid("the guest URL must have the form http(s)://HOST[:PORT][/PATH]"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Transport::{Auto, Endpoint, TempUrl};
+    use super::*;
+
+    #[test]
+    fn auto_follows_the_template_where_it_can() {
+        for (named, url, swift, chosen) in [
+            (true, true, true, Some(TempUrl)),
+            (true, true, false, Some(Endpoint)),
+            (false, true, true, Some(Endpoint)),
+            (false, false, true, Some(TempUrl)),
+            (true, false, false, None),
+        ] {
+            assert_eq!(Auto.choose(named, url, swift).ok(), chosen);
+        }
+        assert_eq!(Endpoint.choose(true, true, true), Ok(Endpoint));
+        assert!(Endpoint.choose(false, false, true).is_err() && TempUrl.choose(true, true, false).is_err());
+    }
+
+    #[test]
+    fn a_guest_url_is_plain() {
+        assert_eq!(base_url("https://[::1]:8443/guests/").unwrap(), "https://[::1]:8443/guests");
+        for bad in ["", "host:80", "http://h/$(id)", "http://h/?a=b", "http://u:p@h"] {
+            assert!(base_url(bad).is_err(), "{bad}");
+        }
+    }
+}

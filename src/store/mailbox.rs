@@ -1,0 +1,148 @@
+//! Mailboxes in Secrets.
+//!
+//! A mailbox's Secret has no owner and has a finalizer, so that it serves DELETE actions in a namespace that
+//! is being deleted. Its name follows from its address, so a guest's request needs no list call.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::StreamExt;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{DeleteParams, ListParams, ObjectMeta, PartialObjectMeta, Patch, PatchParams, PostParams};
+use kube::runtime::WatchStreamExt;
+use kube::runtime::watcher::{self, Event};
+use kube::{Api, Client, ResourceExt};
+use serde_json::json;
+
+use super::FINALIZER;
+use crate::openstack::{Class, Error};
+use crate::software::{Address, Labels, Mailbox, Mailboxes, Purpose, Signalled, Store, Stored, fingerprint};
+
+const PREFIX: &str = "hotplate-mailbox-";
+const TYPE: &str = "hotplate.dev/mailbox";
+const KEY: &str = "mailbox";
+/// On every mailbox. Its value is a fingerprint of the server's id, once there is one.
+const SERVER: &str = "hotplate.dev/mailbox";
+/// On a trigger that holds signals.
+const SIGNALLED: &str = "hotplate.dev/signalled";
+
+/// The mailboxes of these namespaces, or of all. Starts the watch that tells of other replicas' writes.
+pub fn start(client: Client, namespaces: &[String]) -> Mailboxes {
+    let mailboxes = Mailboxes::new(Arc::new(Secrets(client.clone())));
+    if namespaces.is_empty() {
+        tokio::spawn(follow(Api::all(client.clone()), mailboxes.clone()));
+    }
+    for namespace in namespaces {
+        tokio::spawn(follow(Api::namespaced(client.clone(), namespace), mailboxes.clone()));
+    }
+    mailboxes
+}
+
+async fn follow(api: Api<PartialObjectMeta<Secret>>, mailboxes: Mailboxes) {
+    let mut events = watcher::watcher(api, watcher::Config::default().labels(SERVER)).default_backoff().boxed();
+    while let Some(event) = events.next().await {
+        let (secret, exists) = match event {
+            Ok(Event::Apply(secret) | Event::InitApply(secret)) => (secret, true),
+            Ok(Event::Delete(secret)) => (secret, false),
+            Ok(Event::Init | Event::InitDone) => continue,
+            Err(error) => {
+                tracing::warn!(%error, "watching mailboxes");
+                continue;
+            }
+        };
+        let (Some(namespace), Some(id)) = (secret.namespace(), id_of(&secret.metadata)) else { continue };
+        let version = secret.resource_version().filter(|_| exists);
+        mailboxes.announce(&Address { namespace: namespace.clone(), id }, version.as_deref());
+        if exists && secret.annotations().contains_key(SIGNALLED) {
+            mailboxes.announce_signal(Signalled { namespace, labels: secret.labels().clone() });
+        }
+    }
+}
+
+fn id_of(metadata: &ObjectMeta) -> Option<String> {
+    metadata.name.as_deref()?.strip_prefix(PREFIX).map(str::to_owned)
+}
+
+struct Secrets(Client);
+
+impl Secrets {
+    fn locate(&self, at: &Address) -> (Api<Secret>, String) {
+        (Api::namespaced(self.0.clone(), &at.namespace), format!("{PREFIX}{}", at.id))
+    }
+}
+
+/// Turns the answers with these codes into `None`.
+fn unless<T>(codes: &[u16], step: &str, result: kube::Result<T>) -> Result<Option<T>, Error> {
+    let class = match &result {
+        Err(kube::Error::Api(status)) if codes.contains(&status.code) => return Ok(None),
+        Err(kube::Error::Api(status)) if matches!(status.code, 400 | 403 | 422) => Class::Invalid,
+        _ => Class::Transient,
+    };
+    result.map(Some).map_err(|error| {
+        let cause = if let kube::Error::Api(status) = &error { status.message.clone() } else { error.to_string() };
+        Error::new(class, format!("{step} a mailbox Secret: {cause}"))
+    })
+}
+
+#[async_trait]
+impl Store for Secrets {
+    async fn create(&self, at: &Address, labels: &Labels, bytes: Vec<u8>) -> Result<(), Error> {
+        let (api, name) = self.locate(at);
+        let mut labels = labels.clone();
+        labels.insert(SERVER.to_owned(), String::new());
+        let secret = Secret {
+            metadata: ObjectMeta {
+                name: Some(name),
+                labels: Some(labels),
+                finalizers: Some(vec![FINALIZER.to_owned()]),
+                ..ObjectMeta::default()
+            },
+            type_: Some(TYPE.to_owned()),
+            data: Some([(KEY.to_owned(), ByteString(bytes))].into()),
+            ..Secret::default()
+        };
+        unless(&[409], "creating", api.create(&PostParams::default(), &secret).await).map(drop)
+    }
+
+    async fn read(&self, at: &Address) -> Result<Option<Stored>, Error> {
+        let (api, name) = self.locate(at);
+        let secret = unless(&[404], "reading", api.get(&name).await)?;
+        Ok(secret.filter(|secret| secret.type_.as_deref() == Some(TYPE)).map(|secret| Stored {
+            version: secret.resource_version().unwrap_or_default(),
+            bytes: secret.data.and_then(|mut data| data.remove(KEY)).unwrap_or_default().0,
+        }))
+    }
+
+    async fn swap(&self, at: &Address, mailbox: &Mailbox, next: Stored) -> Result<Option<String>, Error> {
+        let (api, name) = self.locate(at);
+        let signalled = mailbox.purpose == Purpose::Trigger && !mailbox.signals.is_empty();
+        let patch = Patch::Merge(json!({
+            "metadata": {
+                "resourceVersion": next.version,
+                "labels": {SERVER: mailbox.server_id.as_ref().map(fingerprint).unwrap_or_default()},
+                "annotations": {SIGNALLED: signalled.then_some("true")},
+            },
+            "data": {KEY: ByteString(next.bytes)},
+        }));
+        let patched = unless(&[404, 409], "writing", api.patch_metadata(&name, &PatchParams::default(), &patch).await)?;
+        Ok(patched.and_then(|secret| secret.resource_version()))
+    }
+
+    async fn remove(&self, at: &Address) -> Result<(), Error> {
+        let (api, name) = self.locate(at);
+        if self.read(at).await?.is_none() {
+            return Ok(());
+        }
+        let release = Patch::Strategic(json!({"metadata": {"$deleteFromPrimitiveList/finalizers": [FINALIZER]}}));
+        unless(&[404], "releasing", api.patch_metadata(&name, &PatchParams::default(), &release).await)?;
+        unless(&[404], "deleting", api.delete(&name, &DeleteParams::default()).await).map(drop)
+    }
+
+    async fn find(&self, namespace: &str, server_id: &str) -> Result<Option<String>, Error> {
+        let api = Api::<Secret>::namespaced(self.0.clone(), namespace);
+        let selector = ListParams::default().labels(&format!("{SERVER}={}", fingerprint(server_id)));
+        let found = unless(&[], "looking for", api.list_metadata(&selector).await)?;
+        Ok(found.into_iter().flatten().find_map(|secret| id_of(&secret.metadata)))
+    }
+}
