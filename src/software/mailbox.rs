@@ -211,6 +211,13 @@ impl Mailbox {
         }
     }
 
+    pub fn expect_farewell(&mut self, key: &str, farewell: Option<&Run>) {
+        match farewell {
+            Some(run) => self.farewells.insert(key.to_owned(), run.clone()),
+            None => self.farewells.remove(key),
+        };
+    }
+
     pub fn run(&self, id: &str) -> Option<&Run> {
         self.runs.values().find(|run| run.id == id)
     }

@@ -182,10 +182,14 @@ impl Mailboxes {
                 continue;
             }
             let next = Stored { version: stored.version, bytes: bytes.clone() };
+            let meanwhile = slot.version.subscribe();
             if let Some(version) = self.store.swap(at, &mailbox, next).await? {
                 let stored = Stored { version, bytes };
                 slot.remember(&stored);
-                slot.announce(Some(&stored.version));
+                // What the watch has told since may be newer; if it is older, the watch tells of this next.
+                if !meanwhile.has_changed().unwrap_or(true) {
+                    slot.announce(Some(&stored.version));
+                }
                 return Ok(Some(answer));
             }
         }

@@ -127,6 +127,15 @@ impl Client {
         futures::try_join!(self.delete(run_id), self.delete(&start)).map(drop)
     }
 
+    /// Removes a trigger's signal, and says whether there was one.
+    pub async fn take_signal(&self) -> Result<bool, Error> {
+        let signalled = self.size(Mailbox::SIGNAL).await?.is_some();
+        if signalled {
+            self.delete(Mailbox::SIGNAL).await?;
+        }
+        Ok(signalled)
+    }
+
     async fn delete(&self, object: &str) -> Result<(), Error> {
         self.cloud.delete(ObjectStore, &[&self.container, object]).optional().await.map(drop)
     }

@@ -1,32 +1,142 @@
 //! What a server type calls so that its guest can be reached. Each is safe to repeat.
-#![allow(unused_variables)]
 
-use crate::resources::{Context, Result};
-use crate::template::Map;
+use super::poll;
+use super::post::{Post, lost};
+use super::run::{SKIP_DELETE, skips_delete};
+use crate::resources::{Context, Error, Result};
+use crate::software::boot::{self, Format};
+use crate::software::{Mailbox, Progress, Purpose};
+use crate::template::{Map, Value};
+
+/// Where a server saves what changes with each rebuild.
+pub(super) const DISK: &str = "disk";
+const COLLECTOR: &str = "os_collect_config";
+
+fn format(cx: &Context) -> Format {
+    match cx.properties.text("user_data_format") {
+        Some("RAW") => Format::Raw,
+        Some("SOFTWARE_CONFIG") => Format::SoftwareConfig,
+        _ => Format::HeatCfnTools,
+    }
+}
+
+fn names_temp_url(cx: &Context) -> bool {
+    cx.properties.text("software_config_transport") == Some("POLL_TEMP_URL")
+}
+
+/// Fails if the server needs a transport and none is usable. Makes no call.
+pub fn check(cx: &Context) -> Result<()> {
+    if format(cx) == Format::SoftwareConfig { check_transport(cx) } else { Ok(()) }
+}
+
+pub(super) fn check_transport(cx: &Context) -> Result<()> {
+    if cx.properties.map("deployment_swift_data").is_some_and(|data| data.values().any(|v| !v.is_null())) {
+        return Err(Error::invalid(
+            "deployment_swift_data is not supported: each server gets a container of its own, \
+             and the attribute os_collect_config has its URL",
+        ));
+    }
+    cx.guests.choose(cx.cloud.as_ref(), names_temp_url(cx)).map(drop)
+}
+
+pub(super) async fn open(cx: &Context, purpose: Purpose) -> Result<Mailbox> {
+    if Post::own(cx)?.is_none() {
+        check_transport(cx)?;
+    }
+    let mailbox = Post::open(cx, purpose, names_temp_url(cx)).await?;
+    cx.note(COLLECTOR, &mailbox.collector())?;
+    Ok(mailbox)
+}
 
 /// Opens the mailbox if the server needs one, and returns the user data for Nova, not yet in base64. It
 /// reads `user_data`, `user_data_format`, `software_config_transport` and the `metadata:` section.
 pub async fn user_data(cx: &Context) -> Result<Option<String>> {
-    Ok(cx.properties.text("user_data").map(str::to_owned))
+    let format = format(cx);
+    let given = cx.properties.text("user_data").unwrap_or_default();
+    let config = cx.host.config(given).filter(|_| format != Format::HeatCfnTools);
+    let text = match config.as_ref().and_then(|config| config.outcome.attributes.get("config")) {
+        Some(Value::String(text)) => text.clone(),
+        Some(Value::Null) => String::new(),
+        Some(structured) => structured.to_string(),
+        None => given.to_owned(),
+    };
+    let document = match format {
+        Format::Raw if text.is_empty() => return Ok(None),
+        Format::SoftwareConfig => Some(open(cx, Purpose::Server).await?.boot_document()),
+        Format::HeatCfnTools if !cx.metadata.values.is_empty() => Some(cx.metadata.values.clone().into()),
+        _ => None,
+    };
+    boot::user_data(format, &text, document.as_ref()).map(Some).map_err(Error::invalid)
 }
 
 /// Makes the mailbox findable by the server's id, and publishes the `metadata:` section. For the end of a
 /// create and of every update.
 pub async fn bind(cx: &Context) -> Result<()> {
-    Ok(())
+    let (Some(post), id) = (Post::own(cx)?, cx.id()?) else { return Ok(()) };
+    let bound = post.publish(|mailbox| {
+        mailbox.server_id = Some(id.to_owned());
+        mailbox.metadata = cx.metadata.values.clone();
+    });
+    cx.note(COLLECTOR, &bound.await?.ok_or_else(lost)?.collector())
 }
 
 /// For just before a rebuild: the fresh disk must not run what the old one ran.
 pub async fn forget_runs(cx: &Context) -> Result<()> {
+    let disk = uuid::Uuid::new_v4().to_string();
+    cx.save(DISK, &disk).await?;
+    let Some(post) = Post::own(cx)? else { return Ok(()) };
+    let emptied = post.publish(|mailbox| {
+        mailbox.disk.clone_from(&disk);
+        mailbox.runs.clear();
+        mailbox.farewells.clear();
+    });
+    emptied.await.map(drop)
+}
+
+/// For just before a delete: runs the DELETE actions of deployments from outside the stack. The stack's
+/// own have gone by then.
+pub async fn farewell(cx: &Context) -> Result<()> {
+    const ATTEMPT: &str = "farewellAttempt";
+    let Some(post) = Post::own(cx)?.filter(|_| !skips_delete(cx)) else { return Ok(()) };
+    if post.read().await?.is_none_or(|mailbox| mailbox.farewells.is_empty()) {
+        return Ok(());
+    }
+    let retry = cx.saved::<String>(ATTEMPT)?.is_some_and(|attempt| attempt != cx.attempt);
+    cx.save(ATTEMPT, &cx.attempt).await?;
+    let published = post.publish(|mailbox| {
+        for (key, mut run) in mailbox.farewells.clone() {
+            let progress = mailbox.run(&run.id).map(|run| &run.progress);
+            if retry && matches!(progress, Some(Progress::Signalled(report)) if report.failure.is_some()) {
+                run.id = uuid::Uuid::new_v4().to_string();
+                run.entry["id"] = run.id.clone().into();
+            }
+            mailbox.publish(&key, &run);
+            mailbox.farewells.insert(key, run);
+        }
+    });
+    for run in published.await?.into_iter().flat_map(|mailbox| mailbox.farewells.into_values()) {
+        if let Some(why) = poll::wait(cx, &post, &run.id, true, &mut || Ok(())).await?.and_then(|r| r.failure) {
+            let name = run.name();
+            return Err(Error::invalid(format!("the DELETE action of {name} failed: {why}; {SKIP_DELETE}")));
+        }
+    }
     Ok(())
 }
 
 /// Removes the mailbox, and what its transport made.
 pub async fn close(cx: &Context) -> Result<()> {
-    Ok(())
+    Post::close(cx, false).await
+}
+
+/// Removes the mailbox of a server that stays in the cloud, and makes no call there.
+pub async fn abandon(cx: &Context) -> Result<()> {
+    Post::close(cx, true).await
 }
 
 /// The server's attributes that come from here, such as `os_collect_config`, and which of them are sensitive.
 pub fn attributes(cx: &Context) -> Result<(Map, Vec<String>)> {
-    Ok((Map::new(), Vec::new()))
+    let collector: Option<Value> = cx.saved(COLLECTOR)?;
+    let sensitive = collector.iter().map(|_| COLLECTOR.to_owned()).collect();
+    let value = collector.unwrap_or_else(|| Map::new().into());
+    Ok((Map::from_iter([(COLLECTOR.to_owned(), value)]), sensitive))
 }

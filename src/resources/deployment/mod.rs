@@ -1,9 +1,22 @@
 //! Software deployments, and the side of a server that faces its guest.
 
+mod deployed_server;
+pub mod guest;
+mod poll;
+pub(super) mod post;
+mod push;
+mod run;
+mod software_deployment;
+mod state;
+
+pub use state::{Phase, RunState, State};
+
 use super::Resource;
 
 pub(super) fn types() -> Vec<Box<dyn Resource>> {
-    vec![]
+    vec![
+        Box::new(software_deployment::Deployment::plain()),
+        Box::new(software_deployment::Deployment::structured()),
+        Box::new(deployed_server::DeployedServer::new()),
+    ]
 }
-
-pub mod guest;

@@ -1,0 +1,87 @@
+//! `OS::Heat::DeployedServer`: a mailbox for a machine that something else made.
+
+use async_trait::async_trait;
+use serde_json::json;
+
+use super::guest;
+use crate::plan::Rules;
+use crate::resources::{Context, Observed, Resource, Result};
+use crate::software::Purpose;
+use crate::template::schema::{map, string};
+use crate::template::{Definition, Outcome, Schema};
+
+pub struct DeployedServer(Schema);
+
+impl DeployedServer {
+    pub fn new() -> Self {
+        let summary = "A machine that exists already, and whose agent is given `os_collect_config` to poll with.";
+        let transports = ["POLL_SERVER_CFN", "POLL_SERVER_HEAT", "POLL_TEMP_URL", "ZAQAR_MESSAGE"];
+        let schema = Schema::new("OS::Heat::DeployedServer", summary).properties([
+            string("name").updatable(),
+            map("metadata").updatable(),
+            string("software_config_transport").updatable().one_of(transports).default("POLL_SERVER_CFN"),
+            map("deployment_swift_data").updatable().fields([string("container"), string("object")]),
+        ]);
+        Self(schema.attributes(["name", "os_collect_config"]))
+    }
+}
+
+fn outcome(cx: &Context) -> Result<Outcome> {
+    let (mut attributes, sensitive) = guest::attributes(cx)?;
+    let (id, name) = (cx.id()?, cx.physical_name(53));
+    attributes.insert("show".to_owned(), json!({"id": id, "name": name}));
+    attributes.insert("name".to_owned(), name.into());
+    Ok(Outcome { sensitive: sensitive.into_iter().collect(), ..Outcome::new(id, attributes) })
+}
+
+impl Definition for DeployedServer {
+    fn schema(&self) -> &Schema {
+        &self.0
+    }
+}
+
+impl Rules for DeployedServer {
+    fn reads_metadata(&self) -> bool {
+        true
+    }
+}
+
+#[async_trait]
+impl Resource for DeployedServer {
+    fn needs_cloud(&self) -> bool {
+        false
+    }
+
+    async fn prepare(&self, cx: &Context) -> Result<()> {
+        guest::open(cx, Purpose::DeployedServer).await.map(drop)
+    }
+
+    async fn create(&self, _cx: &Context) -> Result<String> {
+        Ok(uuid::Uuid::new_v4().to_string())
+    }
+
+    async fn complete(&self, cx: &Context) -> Result<Outcome> {
+        guest::bind(cx).await?;
+        outcome(cx)
+    }
+
+    async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
+        Ok(Some(Observed { outcome: outcome(cx)?, ..Observed::default() }))
+    }
+
+    async fn delete(&self, cx: &Context) -> Result<()> {
+        guest::farewell(cx).await
+    }
+
+    async fn clean_up(&self, cx: &Context) -> Result<()> {
+        guest::close(cx).await
+    }
+
+    async fn abandon(&self, cx: &Context) -> Result<()> {
+        guest::abandon(cx).await
+    }
+
+    async fn quota(&self, cx: &Context) -> Result<Vec<(&'static str, &'static str, i64)>> {
+        guest::check_transport(cx).map(|()| Vec::new())
+    }
+}

@@ -1,0 +1,112 @@
+//! Waits for a guest that polls, and says what is being waited for.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::post::{Post, lost};
+use super::run::SKIP_DELETE;
+use crate::openstack::Service;
+use crate::resources::{Class, Context, Error, Result};
+use crate::software::{Mailbox, Progress, Purpose, Report, Run};
+use crate::template::Value;
+
+/// Between looks at a mailbox that has announced no change.
+const QUIET: Duration = Duration::from_secs(60);
+/// Between looks at whether the server of a DELETE action still exists.
+pub const SERVER_CHECK: Duration = Duration::from_secs(10);
+
+/// Nova's view of a server, or `None` if it is gone.
+pub async fn nova_server(cx: &Context, id: &str) -> Result<Option<Value>> {
+    let reply = cx.cloud()?.get(Service::Compute, &["servers", id]).optional().await?;
+    reply.map(|reply| reply.object("server")).transpose()
+}
+
+async fn server_is_gone(cx: &Context, mailbox: &Mailbox) -> Result<bool> {
+    match &mailbox.server_id {
+        Some(id) if mailbox.purpose == Purpose::Server && cx.cloud.is_some() => Ok(nova_server(cx, id).await?.is_none()),
+        _ => Ok(false),
+    }
+}
+
+/// The report of a published run. `None` if none will come: under `NO_SIGNAL`, or for a DELETE action whose
+/// server is gone. `fetched` is called once the guest has the run.
+pub async fn wait(
+    cx: &Context,
+    post: &Post<'_>,
+    id: &str,
+    deleting: bool,
+    fetched: &mut (dyn FnMut() -> Result<()> + Send),
+) -> Result<Option<Report>> {
+    let mut watch = post.watch();
+    let mut server_check = Instant::now();
+    let mut said = String::new();
+    for round in 0_u64.. {
+        let mut mailbox = post.glance().await?;
+        if mailbox.as_ref().is_none_or(|mailbox| mailbox.run(id).is_none()) {
+            mailbox = post.read().await?;
+        }
+        let Some((mailbox, run)) = mailbox.as_ref().and_then(|mailbox| Some((mailbox, mailbox.run(id)?))) else {
+            return match mailbox {
+                _ if deleting => Ok(None),
+                Some(_) => Err(Error::new(Class::Transient, "the server is being rebuilt")),
+                None => Err(lost()),
+            };
+        };
+        if let Progress::Signalled(report) = &run.progress {
+            let mut report = report.clone();
+            report.scrub(&mailbox.secrets(id));
+            return Ok(Some(report));
+        }
+        if !run.is_awaited() {
+            break;
+        }
+        if let Some(swift) = post.swift(mailbox)?
+            && let Some(progress) = swift.progress(run, round % 4 == 3).await?
+        {
+            post.note(|mailbox| _ = mailbox.advance(id, progress.clone())).await?;
+            continue;
+        }
+        if deleting && server_check <= Instant::now() {
+            if server_is_gone(cx, mailbox).await? {
+                break;
+            }
+            server_check = Instant::now() + SERVER_CHECK;
+        }
+        let message = describe(mailbox, run, deleting);
+        if message != said {
+            if run.progress == Progress::Fetched {
+                fetched()?;
+            }
+            cx.waiting_for(&message);
+            said = message;
+        }
+        watch.pause(mailbox, if deleting { SERVER_CHECK } else { QUIET }).await;
+    }
+    Ok(None)
+}
+
+fn describe(mailbox: &Mailbox, run: &Run, deleting: bool) -> String {
+    let ahead = mailbox.runs.values().find(|other| other.is_awaited() && other.progress == Progress::Fetched);
+    let origin = mailbox.origin();
+    let state = match ahead {
+        _ if run.progress == Progress::Fetched => "running on the server".to_owned(),
+        Some(other) => format!("queued on the server behind {}", other.name()),
+        None if mailbox.route.transport() == crate::software::Transport::TempUrl => format!(
+            "never fetched, as far as Swift can tell: the server needs an agent that can reach {origin} \
+             (os-collect-config says nothing until it has finished)"
+        ),
+        None => format!("never fetched: the server needs an agent that can reach {origin}"),
+    };
+    if deleting { format!("its DELETE action is {state}; {SKIP_DELETE}") } else { state }
+}
+
+/// Lets go of a report that is safe in the record.
+pub async fn collect(post: &Post<'_>, id: &str) -> Result<()> {
+    if let Some(mailbox) = post.note(|mailbox| _ = mailbox.advance(id, Progress::Collected)).await?
+        && let Some(swift) = post.swift(&mailbox)?
+    {
+        swift.forget(id).await?;
+    }
+    Ok(())
+}

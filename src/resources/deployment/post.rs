@@ -1,0 +1,136 @@
+//! A resource's access to one mailbox, which keeps its copy in Swift in step.
+
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout};
+
+use crate::resources::{Class, Context, Error, Result};
+use crate::software::{Address, Mailbox, Purpose, Route, fingerprint, swift};
+
+/// Where a resource saves the id of its own mailbox, and the name of that mailbox's transport.
+pub const MAILBOX: &str = "mailbox";
+const TRANSPORT: &str = "transport";
+
+pub struct Post<'a> {
+    cx: &'a Context,
+    at: Address,
+}
+
+impl<'a> Post<'a> {
+    pub fn at(cx: &'a Context, id: &str) -> Self {
+        Self { cx, at: cx.guests.address(id) }
+    }
+
+    /// The resource's own mailbox, if it has ever begun to open one.
+    pub fn own(cx: &'a Context) -> Result<Option<Self>> {
+        Ok(cx.saved::<String>(MAILBOX)?.map(|id| Self::at(cx, &id)))
+    }
+
+    /// Makes the resource's own mailbox, unless it exists.
+    pub async fn open(cx: &'a Context, purpose: Purpose, names_temp_url: bool) -> Result<Mailbox> {
+        let id = fingerprint(cx.marker.as_str());
+        let post = Self::at(cx, &id);
+        let existing = if Self::own(cx)?.is_some() { post.read().await? } else { None };
+        let mailbox = match existing {
+            Some(mailbox) => mailbox,
+            None => {
+                let route = cx.guests.route(&post.at, cx.cloud.as_ref(), names_temp_url).await?;
+                cx.save(MAILBOX, &id).await?;
+                let mut mailbox = Mailbox::new(purpose, route);
+                mailbox.metadata = cx.metadata.values.clone();
+                cx.guests.mailboxes.open(&post.at, &cx.guests.labels, &mailbox).await?
+            }
+        };
+        if let Some(swift) = post.swift(&mailbox)?.filter(|_| !matches!(cx.saved::<String>(TRANSPORT), Ok(Some(_)))) {
+            swift.create(&mailbox).await?;
+        }
+        cx.note(TRANSPORT, &mailbox.route.transport())?;
+        Ok(mailbox)
+    }
+
+    /// Removes the resource's own mailbox. Its container is left in the cloud if `keep_container` says so.
+    pub async fn close(cx: &'a Context, keep_container: bool) -> Result<()> {
+        let Some(post) = Self::own(cx)? else { return Ok(()) };
+        if !keep_container
+            && let Some(mailbox) = post.read().await?
+            && let Some(swift) = post.swift(&mailbox)?
+        {
+            swift.remove().await?;
+        }
+        cx.guests.mailboxes.remove(&post.at).await
+    }
+
+    pub fn swift(&self, mailbox: &Mailbox) -> Result<Option<swift::Client>> {
+        match &mailbox.route {
+            Route::TempUrl(container) => Ok(Some(container.through(self.cx.cloud()?))),
+            Route::Endpoint { .. } => Ok(None),
+        }
+    }
+
+    pub async fn read(&self) -> Result<Option<Mailbox>> {
+        self.cx.guests.mailboxes.read(&self.at).await
+    }
+
+    pub async fn glance(&self) -> Result<Option<Mailbox>> {
+        self.cx.guests.mailboxes.glance(&self.at).await
+    }
+
+    /// For a change that the document does not show. Gives the mailbox as changed, or `None` if it is gone.
+    pub async fn note(&self, mut change: impl FnMut(&mut Mailbox)) -> Result<Option<Mailbox>> {
+        let changed = |mailbox: &mut Mailbox| {
+            change(mailbox);
+            mailbox.clone()
+        };
+        self.cx.guests.mailboxes.update(&self.at, changed).await
+    }
+
+    /// As [`note`](Self::note), and returns once the guest can fetch the new document.
+    pub async fn publish(&self, change: impl FnMut(&mut Mailbox)) -> Result<Option<Mailbox>> {
+        let mut current = self.note(change).await?;
+        let mut written = None;
+        // Writers can overtake each other in Swift, so each goes on until what it wrote is the latest.
+        while let Some(mailbox) = &current
+            && let Some(swift) = self.swift(mailbox)?
+        {
+            let document = mailbox.document().to_string();
+            if written.as_ref() == Some(&document) {
+                break;
+            }
+            match swift.put_document(document.clone()).await {
+                Err(error) if error.class == Class::NotFound => swift.create(mailbox).await?,
+                result => written = result.map(|()| Some(document))?,
+            }
+            current = self.read().await?;
+        }
+        Ok(current)
+    }
+
+    /// Begin this before the first read, so that no change is missed.
+    pub fn watch(&self) -> Watch {
+        Watch { changes: self.cx.guests.mailboxes.changes(&self.at), since: Instant::now() }
+    }
+}
+
+pub struct Watch {
+    changes: watch::Receiver<Option<String>>,
+    since: Instant,
+}
+
+impl Watch {
+    /// Waits until there may be news. Swift announces none, so it is asked, less often as the wait grows.
+    pub async fn pause(&mut self, mailbox: &Mailbox, longest: Duration) {
+        let pause = match mailbox.route {
+            Route::TempUrl(_) => (self.since.elapsed() / 10).clamp(Duration::from_millis(200), Duration::from_secs(5)),
+            Route::Endpoint { .. } => longest,
+        };
+        if let Ok(Err(_)) = timeout(pause.min(longest), self.changes.changed()).await {
+            // The mailbox was removed. Should it come back, nothing would announce its changes here.
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+}
+
+pub fn lost() -> Error {
+    Error::invalid("the mailbox Secret is gone, so the guest can no longer be reached; replace the server")
+}

@@ -1,0 +1,82 @@
+//! Finds a server's address and logs in to it, for a deployment with the property `ssh`.
+
+use ipnet::IpNet;
+use serde::Deserialize;
+
+use super::poll::{SERVER_CHECK, nova_server};
+use super::run::SKIP_DELETE;
+use super::state::State;
+use crate::resources::{Context, Error, Result};
+use crate::software::ssh::{self, AddressType, Session};
+use crate::template::schema::{Property, integer, list, map, string};
+use crate::template::{Properties, Value};
+
+pub fn property() -> Property {
+    map("ssh").updatable().fields([
+        string("user"),
+        string("private_key").secret(),
+        integer("port").range(1, 65535).default(22),
+        string("host_key"),
+        string("address"),
+        string("address_type").one_of(["Public", "Private"]).default("Public"),
+        list("ignore_cidrs").of(string("").custom("net_cidr")),
+    ])
+}
+
+fn setting<'a>(properties: &'a Properties, name: &str) -> Option<&'a Value> {
+    properties.map("ssh")?.get(name).filter(|value| !value.is_null() && *value != "")
+}
+
+fn text<'a>(properties: &'a Properties, name: &str) -> Option<&'a str> {
+    setting(properties, name)?.as_str()
+}
+
+/// A provider template can always pass `ssh`, and leave the key empty to have the agent used.
+pub fn is_asked_for(properties: &Properties) -> bool {
+    setting(properties, "private_key").is_some()
+}
+
+/// Waits for sshd. `None` for a DELETE action whose server is gone.
+pub async fn connect(cx: &Context, state: &State, deleting: bool) -> Result<Option<Session>> {
+    let server_id = &state.target.server_id;
+    let host = match text(&cx.properties, "address") {
+        Some(address) => address.to_owned(),
+        None => match nova_server(cx, server_id).await? {
+            Some(server) => address(&cx.properties, &server["addresses"])?,
+            None if deleting => return Ok(None),
+            None => return Err(Error::invalid(format!("Nova has no server {server_id}"))),
+        },
+    };
+    let required = |name| text(&cx.properties, name).ok_or_else(|| Error::invalid(format!("ssh.{name} is needed")));
+    let port = setting(&cx.properties, "port").and_then(|port| u16::deserialize(port).ok());
+    let target = ssh::Target {
+        host,
+        port: port.unwrap_or(22),
+        user: required("user")?.to_owned(),
+        private_key: required("private_key")?.into(),
+        host_key: text(&cx.properties, "host_key").map(str::to_owned).or_else(|| state.host_key.clone()),
+    };
+    let waiting = |why: String| match deleting {
+        true => cx.waiting_for(format!("its DELETE action cannot start: {why}; {SKIP_DELETE}")),
+        false => cx.waiting_for(why),
+    };
+    let in_nova = cx.cloud.is_some() && uuid::Uuid::try_parse(server_id).is_ok();
+    let gone = async {
+        while nova_server(cx, server_id).await?.is_some() {
+            tokio::time::sleep(SERVER_CHECK).await;
+        }
+        Ok(None)
+    };
+    tokio::select! {
+        session = ssh::connect(&target, &cx.guests.addresses, &waiting) => session.map(Some),
+        gone = gone, if deleting && in_nova => gone,
+    }
+}
+
+fn address(properties: &Properties, addresses: &Value) -> Result<String> {
+    let private = text(properties, "address_type") == Some("Private");
+    let ignored = setting(properties, "ignore_cidrs").map(Vec::<IpNet>::deserialize).transpose();
+    let ignored = ignored.map_err(|error| Error::invalid(format!("ssh.ignore_cidrs: {error}")))?;
+    let wanted = if private { AddressType::Private } else { AddressType::Public };
+    Ok(ssh::choose_address(addresses, wanted, &ignored.unwrap_or_default())?.to_string())
+}

@@ -1,0 +1,189 @@
+//! Carries a deployment from what it has saved to what is wanted, one run at a time.
+//!
+//! A run's id is saved before the guest can see it, and its result before the mailbox lets go of it. So
+//! this can be dropped at any await and called again, and nothing runs twice.
+
+use jiff::Timestamp;
+
+use super::post::{Post, lost};
+use super::state::{Phase, RunState, State, Wanted};
+use super::{poll, push};
+use crate::resources::{Context, Error, Result};
+use crate::software::{Action, Job, Progress, Report, Run};
+
+pub const SKIP_DELETE: &str = "to go on without it, set the annotation hotplate.dev/reconcile=skip-delete-actions";
+/// Where the state of a deployment that `replace_on_change` replaced is saved, until its DELETE has run.
+const REPLACED: &str = "replacedDeployment";
+
+pub fn skips_delete(cx: &Context) -> bool {
+    cx.attempt.starts_with("skip-delete-actions")
+}
+
+fn derive(job: &Job, id: &str, action: Action, at: Timestamp) -> Result<Run> {
+    let entry = job.derive(id, action, at).map_err(Error::invalid)?;
+    Ok(Run { id: id.to_owned(), entry, signals: job.signals(), progress: Progress::Published })
+}
+
+pub struct Runner<'a> {
+    cx: &'a Context,
+    /// The key of its state in the record.
+    slot: &'static str,
+    pub state: State,
+}
+
+impl<'a> Runner<'a> {
+    pub fn load(cx: &'a Context) -> Result<Self> {
+        Ok(Self { cx, slot: State::KEY, state: cx.saved(State::KEY)?.unwrap_or_default() })
+    }
+
+    async fn save(&self) -> Result<()> {
+        self.cx.save(self.slot, &self.state).await
+    }
+
+    fn post(&self) -> Option<Post<'a>> {
+        self.state.target.mailbox.as_ref().map(|id| Post::at(self.cx, id))
+    }
+
+    /// Its key in the mailbox.
+    fn key(&self) -> String {
+        format!("{}/{}", self.cx.marker, self.slot)
+    }
+
+    pub async fn apply(&mut self, wanted: &Wanted) -> Result<()> {
+        // A job that cannot be derived must not use up a run.
+        derive(&wanted.job, "", Action::Create, Timestamp::UNIX_EPOCH)?;
+        if self.state.created {
+            self.delete_replaced().await?;
+        }
+        if self.state.target.mailbox != wanted.target.mailbox {
+            self.withdraw().await?;
+        }
+        let replaced = self.state.take_up(wanted, &self.cx.attempt);
+        self.cx.note(self.slot, &self.state)?;
+        if let Some(replaced) = replaced {
+            self.cx.note(REPLACED, &replaced)?;
+        }
+        self.cx.host.flush().await?;
+        if self.state.due {
+            self.carry_out(&wanted.job).await?;
+        } else if let Some(post) = self.post() {
+            let (key, farewell) = (self.key(), self.farewell_for_server()?);
+            let tidied = post.publish(|mailbox| {
+                mailbox.runs.retain(|owner, run| *owner != key || !run.is_awaited());
+                mailbox.expect_farewell(&key, farewell.as_ref());
+            });
+            tidied.await?;
+        }
+        self.delete_replaced().await
+    }
+
+    /// Runs the DELETE actions, from saved data alone.
+    pub async fn delete(&mut self) -> Result<()> {
+        self.delete_replaced().await?;
+        self.say_farewell().await
+    }
+
+    /// Takes everything of the deployment out of the mailbox.
+    pub async fn clean_up(&self) -> Result<()> {
+        if let Some(replaced) = self.replaced()? {
+            replaced.withdraw().await?;
+        }
+        self.withdraw().await
+    }
+
+    fn replaced(&self) -> Result<Option<Self>> {
+        Ok(self.cx.saved(REPLACED)?.map(|state| Self { cx: self.cx, slot: REPLACED, state }))
+    }
+
+    async fn delete_replaced(&self) -> Result<()> {
+        let Some(mut replaced) = self.replaced()? else { return Ok(()) };
+        replaced.say_farewell().await?;
+        replaced.withdraw().await?;
+        self.cx.save(REPLACED, &()).await
+    }
+
+    async fn say_farewell(&mut self) -> Result<()> {
+        let Some(farewell) = self.state.farewell.clone().filter(|_| !skips_delete(self.cx)) else { return Ok(()) };
+        match &self.state.run {
+            Some(run) if run.action == Action::Delete => self.state.retry(&self.cx.attempt),
+            _ => self.state.begin(farewell.id, Action::Delete, &self.cx.attempt),
+        }
+        self.save().await?;
+        self.carry_out(&farewell.job).await
+    }
+
+    async fn withdraw(&self) -> Result<()> {
+        let (Some(post), key) = (self.post(), self.key()) else { return Ok(()) };
+        let withdrawn = post.publish(|mailbox| {
+            mailbox.runs.remove(&key);
+            mailbox.farewells.remove(&key);
+        });
+        withdrawn.await.map(drop)
+    }
+
+    /// What a server of another stack runs if it is deleted before this deployment.
+    fn farewell_for_server(&self) -> Result<Option<Run>> {
+        let farewell = self.state.farewell.as_ref().filter(|_| self.state.target.foreign);
+        farewell.map(|farewell| derive(&farewell.job, &farewell.id, Action::Delete, Timestamp::now())).transpose()
+    }
+
+    /// Brings the latest run to its end, and fails if it did.
+    async fn carry_out(&mut self, job: &Job) -> Result<()> {
+        let Some(RunState { id, action, at, phase, .. }) = self.state.run.clone() else { return Ok(()) };
+        if matches!(phase, Phase::Published | Phase::Fetched) {
+            let (run, deleting) = (derive(job, &id, action, at)?, action == Action::Delete);
+            let report = match self.post() {
+                Some(post) => self.offer(&post, &run, deleting).await?,
+                None => self.push(&run, deleting).await?,
+            };
+            self.state.finish(report.unwrap_or_default(), &self.cx.attempt);
+            self.save().await?;
+            // The server may be waiting for a DELETE's report too.
+            if let Some(post) = self.post().filter(|_| !deleting) {
+                poll::collect(&post, &id).await?;
+            }
+        }
+        self.verdict()
+    }
+
+    fn verdict(&self) -> Result<()> {
+        let Some(RunState { number, action, report, .. }) = &self.state.run else { return Ok(()) };
+        let Some(why) = &report.failure else { return Ok(()) };
+        let detail = match report.last_words() {
+            Some(_) if self.state.sensitive => " (its output is sensitive: see `hotplate logs`)".to_owned(),
+            Some(words) => format!(": {words}"),
+            None => String::new(),
+        };
+        let way_out = if *action == Action::Delete { format!("; {SKIP_DELETE}") } else { String::new() };
+        Err(Error::invalid(format!("run {number} ({action}) failed: {why}{detail}{way_out}")))
+    }
+
+    fn mark_fetched(&mut self) -> Result<()> {
+        self.state.run.iter_mut().for_each(|run| run.phase = Phase::Fetched);
+        self.cx.note(self.slot, &self.state)
+    }
+
+    /// `None` when there is no report to wait for.
+    async fn offer(&mut self, post: &Post<'_>, run: &Run, deleting: bool) -> Result<Option<Report>> {
+        let (key, farewell) = (self.key(), self.farewell_for_server()?);
+        let published = post.publish(|mailbox| {
+            mailbox.publish(&key, run);
+            mailbox.expect_farewell(&key, farewell.as_ref());
+        });
+        match published.await? {
+            Some(_) => poll::wait(self.cx, post, &run.id, deleting, &mut || self.mark_fetched()).await,
+            None if deleting => Ok(None),
+            None => Err(lost()),
+        }
+    }
+
+    async fn push(&mut self, run: &Run, deleting: bool) -> Result<Option<Report>> {
+        let Some(session) = push::connect(self.cx, &self.state, deleting).await? else { return Ok(None) };
+        self.state.host_key = Some(session.host_key().to_owned());
+        self.mark_fetched()?;
+        self.cx.host.flush().await?;
+        self.cx.waiting_for("running on the server, over SSH");
+        let body = session.run(&run.entry).await?;
+        Ok(run.signals.then(|| Report::read(&run.entry, body)))
+    }
+}

@@ -1,0 +1,171 @@
+//! `OS::Heat::SoftwareDeployment` and `OS::Heat::StructuredDeployment`.
+
+use async_trait::async_trait;
+use serde_json::json;
+
+use super::post::{MAILBOX, Post};
+use super::run::Runner;
+use super::state::{State, Target, Wanted};
+use super::{guest, push};
+use crate::plan::Rules;
+use crate::resources::{Context, Error, Observed, Resource, Result};
+use crate::software::Job;
+use crate::template::schema::{list, map, string};
+use crate::template::{Definition, Map, Outcome, Properties, Schema, Value};
+
+pub struct Deployment(Schema);
+
+impl Deployment {
+    pub fn plain() -> Self {
+        Self(schema("OS::Heat::SoftwareDeployment", "Runs a config on a server, and again when it or its inputs change."))
+    }
+
+    pub fn structured() -> Self {
+        let summary = "A deployment that also puts its inputs wherever the config says `get_input`.";
+        Self(schema("OS::Heat::StructuredDeployment", summary).properties([
+            string("input_key").default("get_input"),
+            string("input_values_validate").one_of(["LAX", "STRICT"]).default("LAX"),
+        ]))
+    }
+}
+
+fn schema(name: &'static str, summary: &'static str) -> Schema {
+    let action = string("").one_of(["CREATE", "UPDATE", "DELETE", "SUSPEND", "RESUME"]);
+    let transports = ["CFN_SIGNAL", "TEMP_URL_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL", "ZAQAR_SIGNAL"];
+    Schema::new(name, summary)
+        .properties([
+            string("config").updatable(),
+            string("server").required(),
+            map("input_values").updatable(),
+            list("actions").updatable().of(action).default(["CREATE", "UPDATE"]),
+            string("name").updatable(),
+            string("signal_transport").one_of(transports).default("CFN_SIGNAL"),
+            push::property(),
+        ])
+        .attributes(["deploy_stdout", "deploy_stderr", "deploy_status_code"])
+        .open_attributes()
+}
+
+/// The config as Heat's API shows it, and whether it is sensitive.
+fn source(cx: &Context) -> Result<(Value, bool)> {
+    let Some(reference) = cx.properties.text("config") else { return Ok((json!({}), false)) };
+    let config = cx.host.config(reference).filter(|config| config.outcome.attributes.contains_key("config"));
+    let config = config.ok_or_else(|| {
+        Error::invalid("`config` is not a software config of this stack; give one with get_resource")
+    })?;
+    let shown = config.outcome.attributes.get("show").and_then(Value::as_object);
+    let mut source = shown.cloned().ok_or_else(|| Error::invalid("the record lacks the config's content"))?;
+    source.retain(|key, _| ["name", "group", "config", "options", "inputs", "outputs"].contains(&key.as_str()));
+    Ok((source.into(), !config.outcome.sensitive.is_empty() || !config.properties.sensitive.is_empty()))
+}
+
+async fn target(cx: &Context) -> Result<Target> {
+    let server = cx.properties.text("server").ok_or_else(|| Error::invalid("`server` is empty"))?;
+    let mut target = Target { server_id: server.to_owned(), ..Target::default() };
+    let text = |data: &Map, key| data.get(key).and_then(Value::as_str).map(str::to_owned);
+    match cx.host.peer(server).filter(|peer| peer.type_name.ends_with("Server")) {
+        Some(peer) => {
+            target.mailbox = text(&peer.data, MAILBOX);
+            target.disk = text(&peer.data, guest::DISK).unwrap_or_default();
+        }
+        None => {
+            target.foreign = true;
+            target.disk = text(&cx.metadata.values, guest::DISK).unwrap_or_default();
+            let known = Runner::load(cx)?.state.target.mailbox;
+            if !push::is_asked_for(&cx.properties) {
+                target.mailbox = match known {
+                    Some(known) => Some(known),
+                    None => cx.guests.mailboxes.find(&cx.guests.namespace, server).await?,
+                };
+            }
+            if let Some(id) = &target.mailbox {
+                target.disk = Post::at(cx, id).read().await?.map(|mailbox| mailbox.disk).unwrap_or_default();
+            }
+        }
+    }
+    if push::is_asked_for(&cx.properties) {
+        target.mailbox = None;
+    } else if target.mailbox.is_none() {
+        return Err(Error::invalid(format!(
+            "the server {server} polls for no deployments: it must be made by a Stack of this namespace with \
+             user_data_format: SOFTWARE_CONFIG, or be reached with `ssh`"
+        )));
+    }
+    Ok(target)
+}
+
+async fn wanted(cx: &Context) -> Result<Wanted> {
+    let properties = &cx.properties;
+    let text = |name| properties.text(name).map(str::to_owned);
+    let (source, sensitive) = source(cx)?;
+    let target = target(cx).await?;
+    let job = Job {
+        name: properties.text("name").or(source["name"].as_str()).map_or_else(|| cx.generated_name(255), str::to_owned),
+        source,
+        input_values: properties.map("input_values").cloned().unwrap_or_default(),
+        actions: properties.list("actions").to_vec(),
+        input_key: text("input_key"),
+        strict: properties.text("input_values_validate") == Some("STRICT"),
+        server_id: target.server_id.clone(),
+        stack: format!("{}/{}", cx.stack_name, cx.stack_id),
+        resource_name: cx.name.clone(),
+        signal_transport: text("signal_transport").unwrap_or_default(),
+    };
+    let sensitive = sensitive || properties.sensitive.contains("input_values");
+    Ok(Wanted { job, target, sensitive, rerun: cx.metadata.text("rerun").unwrap_or_default().to_owned() })
+}
+
+fn outcome(cx: &Context, state: &State) -> Result<Outcome> {
+    let id = cx.id()?;
+    let mut attributes = state.attributes();
+    let show = json!({"id": id, "server_id": state.target.server_id, "output_values": attributes});
+    attributes.insert("show".to_owned(), show);
+    let hidden = attributes.keys().filter(|name| state.sensitive && *name != "deploy_status_code");
+    Ok(Outcome { sensitive: hidden.cloned().collect(), ..Outcome::new(id, attributes) })
+}
+
+impl Definition for Deployment {
+    fn schema(&self) -> &Schema {
+        &self.0
+    }
+}
+
+impl Rules for Deployment {
+    /// The keys `rerun` and `disk` are how a standalone deployment asks for another run.
+    fn reads_metadata(&self) -> bool {
+        true
+    }
+
+    fn runs_on<'a>(&self, properties: &'a Properties) -> Option<&'a str> {
+        properties.text("server")
+    }
+}
+
+#[async_trait]
+impl Resource for Deployment {
+    fn needs_cloud(&self) -> bool {
+        false
+    }
+
+    async fn complete(&self, cx: &Context) -> Result<Outcome> {
+        let mut runner = Runner::load(cx)?;
+        runner.apply(&wanted(cx).await?).await?;
+        outcome(cx, &runner.state)
+    }
+
+    fn supersedes(&self) -> bool {
+        true
+    }
+
+    async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
+        Ok(Some(Observed { outcome: outcome(cx, &Runner::load(cx)?.state)?, ..Observed::default() }))
+    }
+
+    async fn delete(&self, cx: &Context) -> Result<()> {
+        Runner::load(cx)?.delete().await
+    }
+
+    async fn clean_up(&self, cx: &Context) -> Result<()> {
+        Runner::load(cx)?.clean_up().await
+    }
+}

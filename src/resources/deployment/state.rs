@@ -1,0 +1,235 @@
+//! What a deployment saves in the record, and when that calls for a new run. Pure. This is stored data.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::software::{Action, Job, Report, fingerprint};
+use crate::template::{Map, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    Published,
+    Fetched,
+    Succeeded,
+    Failed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunState {
+    pub id: String,
+    pub number: u64,
+    pub action: Action,
+    pub phase: Phase,
+    pub at: Timestamp,
+    /// The value of the reconcile annotation that it was begun, or found failed, under.
+    pub attempt: String,
+    /// Its outputs are in [`State::outputs`].
+    pub report: Report,
+}
+
+/// What a DELETE action will run. Its id is fixed beforehand, since its server may start it too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Farewell {
+    pub id: String,
+    pub job: Job,
+}
+
+/// How the server is reached.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Target {
+    pub server_id: String,
+    /// `None` for SSH.
+    pub mailbox: Option<String>,
+    /// The server is not of the deployment's own stack.
+    pub foreign: bool,
+    /// Changes with each rebuild.
+    pub disk: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct State {
+    pub target: Target,
+    /// The latest run.
+    pub run: Option<RunState>,
+    /// As in Heat, an output that a later run leaves out keeps its value.
+    pub outputs: Map,
+    /// Whether logs and outputs may hold something sensitive.
+    pub sensitive: bool,
+    /// The job that was last taken up.
+    pub(super) print: String,
+    pub(super) inputs: BTreeMap<String, String>,
+    /// A standalone deployment's request for another run.
+    pub(super) rerun: String,
+    /// Its CREATE is behind it, on this disk.
+    pub(super) created: bool,
+    /// The latest run is the one that the job calls for.
+    pub(super) due: bool,
+    pub(super) farewell: Option<Farewell>,
+    pub(super) host_key: Option<String>,
+}
+
+/// What a deployment is asked to bring about.
+pub(super) struct Wanted {
+    pub job: Job,
+    pub target: Target,
+    pub sensitive: bool,
+    pub rerun: String,
+}
+
+fn new_id() -> String {
+    uuid::Uuid::new_v4().to_string()
+}
+
+impl State {
+    pub const KEY: &str = "deployment";
+
+    /// The state in a record entry's data, if the entry is a deployment that has begun.
+    pub fn within(data: &Map) -> Option<Self> {
+        Self::deserialize(data.get(Self::KEY)?).ok()
+    }
+
+    /// Decides whether a new run is needed. Asked again for the same thing, it changes nothing. If
+    /// `replace_on_change` makes this a new deployment, gives the old one, which is yet to be deleted.
+    pub(super) fn take_up(&mut self, wanted: &Wanted, attempt: &str) -> Option<Self> {
+        let Wanted { job, target, .. } = wanted;
+        let mut content = serde_json::to_value(job).unwrap_or_default();
+        content.sort_all_objects();
+        let print = fingerprint(content.to_string());
+        let rebuilt = !self.print.is_empty() && self.target.disk != target.disk;
+        let (rerun, moved) = (self.rerun != wanted.rerun, self.target.mailbox != target.mailbox);
+        if self.print == print && !rebuilt && !rerun && !moved {
+            self.sensitive |= wanted.sensitive;
+            self.retry(attempt);
+            return None;
+        }
+        let mut replaced = None;
+        let had_run = self.run.is_some();
+        if rebuilt {
+            (self.created, self.host_key) = (false, None);
+        } else if self.created && job.replaces(&self.inputs) {
+            replaced = Some(self.clone());
+            self.created = false;
+            self.outputs.clear();
+        }
+        let usual = if self.created { Action::Update } else { Action::Create };
+        // A fresh disk, or a user who asks for it, gets a run even if only the other action has one.
+        let others = [Action::Create, Action::Update].into_iter().filter(|_| had_run && (rebuilt || rerun));
+        let action = std::iter::once(usual).chain(others).find(|action| job.runs_for(*action));
+        self.outputs.retain(|name, _| job.output_names().any(|declared| declared == name));
+        match action {
+            Some(action) => {
+                self.sensitive = wanted.sensitive || self.sensitive && !self.outputs.is_empty();
+                self.begin(new_id(), action, attempt);
+            }
+            None => {
+                self.sensitive |= wanted.sensitive;
+                (self.created, self.due) = (true, false);
+            }
+        }
+        self.farewell = job.runs_for(Action::Delete).then(|| Farewell { id: new_id(), job: job.clone() });
+        (self.print, self.inputs) = (print, job.input_prints());
+        (self.target, self.rerun) = (target.clone(), wanted.rerun.clone());
+        replaced
+    }
+
+    pub(super) fn begin(&mut self, id: String, action: Action, attempt: &str) {
+        self.due = true;
+        self.run = Some(RunState {
+            id,
+            number: self.run.as_ref().map_or(1, |last| last.number + 1),
+            action,
+            phase: Phase::Published,
+            at: Timestamp::now(),
+            attempt: attempt.to_owned(),
+            report: Report::default(),
+        });
+    }
+
+    /// Under a new attempt, repeats a run that failed. One that may still be going is repeated only if the
+    /// attempt says `rerun`.
+    pub(super) fn retry(&mut self, attempt: &str) {
+        let Some(run) = self.run.as_ref().filter(|run| self.due && run.attempt != attempt) else { return };
+        if run.phase == Phase::Failed || run.phase != Phase::Succeeded && attempt.starts_with("rerun") {
+            let (id, action) = (new_id(), run.action);
+            if let Some(farewell) = self.farewell.as_mut().filter(|_| action == Action::Delete) {
+                farewell.id.clone_from(&id);
+            }
+            self.begin(id, action, attempt);
+        }
+    }
+
+    pub(super) fn finish(&mut self, mut report: Report, attempt: &str) {
+        let Some(run) = &mut self.run else { return };
+        self.outputs.append(&mut report.outputs);
+        run.phase = if report.failure.is_some() { Phase::Failed } else { Phase::Succeeded };
+        self.created |= run.phase == Phase::Succeeded;
+        (run.report, run.attempt) = (report, attempt.to_owned());
+    }
+
+    pub(super) fn attributes(&self) -> Map {
+        let report = self.run.as_ref().map(|run| &run.report);
+        let logs: [(&str, Value); 3] = [
+            ("deploy_stdout", report.and_then(|report| report.stdout.clone()).into()),
+            ("deploy_stderr", report.and_then(|report| report.stderr.clone()).into()),
+            ("deploy_status_code", report.and_then(|report| report.status_code).into()),
+        ];
+        self.outputs.clone().into_iter().chain(logs.map(|(name, value)| (name.to_owned(), value))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn wanted(value: &str, actions: &[&str]) -> Wanted {
+        let job = Job {
+            source: json!({"inputs": [{"name": "a"}]}),
+            input_values: Map::from_iter([("a".to_owned(), value.into())]),
+            actions: actions.iter().map(|action| json!(action)).collect(),
+            ..Job::default()
+        };
+        Wanted { job, target: Target::default(), sensitive: false, rerun: String::new() }
+    }
+
+    const BOTH: &[&str] = &["CREATE", "UPDATE"];
+
+    /// Takes it up, ends the run as told, and says which run that was.
+    fn step(state: &mut State, wanted: &Wanted, attempt: &str, report: Report) -> (u64, Action) {
+        state.take_up(wanted, attempt);
+        state.finish(report, attempt);
+        state.run.as_ref().map(|run| (run.number, run.action)).unwrap()
+    }
+
+    #[test]
+    fn there_and_back_runs_three_times_and_a_repeat_never() {
+        let mut state = State::default();
+        let runs = ["A", "A", "B", "A"].map(|v| step(&mut state, &wanted(v, BOTH), v, Report::default()));
+        assert_eq!(runs, [(1, Action::Create), (1, Action::Create), (2, Action::Update), (3, Action::Update)]);
+    }
+
+    #[test]
+    fn a_failure_is_repeated_only_when_asked_and_stays_a_create() {
+        let mut state = State::default();
+        let mut fail = |value, attempt| step(&mut state, &wanted(value, BOTH), attempt, Report::failed("no"));
+        let runs = [fail("A", ""), fail("A", ""), fail("A", "again"), fail("B", "again")];
+        assert_eq!(runs, [1, 1, 2, 3].map(|number| (number, Action::Create)));
+    }
+
+    #[test]
+    fn a_create_only_job_runs_again_on_a_fresh_disk_alone() {
+        let mut state = State::default();
+        let mut job = wanted("B", &["CREATE"]);
+        step(&mut state, &wanted("A", &["CREATE"]), "", Report::default());
+        assert_eq!(step(&mut state, &job, "", Report::default()).0, 1);
+        job.target.disk = "new".to_owned();
+        assert_eq!(step(&mut state, &job, "", Report::default()), (2, Action::Create));
+    }
+}

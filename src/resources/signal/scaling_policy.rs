@@ -1,0 +1,190 @@
+//! `OS::Heat::ScalingPolicy`: a URL that changes the size of a group.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::Rules;
+use crate::resources::deployment::post::{Post, lost};
+use crate::resources::{Context, Error, Observed, Peer, Resource, Result};
+use crate::software::{Mailbox, Purpose};
+use crate::template::schema::{integer, number, string};
+use crate::template::value::is_known;
+use crate::template::{Definition, Invalid, Map, Outcome, Properties, Schema, Value};
+
+const PERCENT: &str = "percent_change_in_capacity";
+const EXACT: &str = "exact_capacity";
+const MEMORY: &str = "memory";
+const SCALING: &str = "scaling";
+/// Between looks into Swift, which announces no signal.
+const SWIFT_POLL: Duration = Duration::from_secs(30);
+
+/// Saved with the group, so that a new size and the signal that caused it are one write.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Scaling {
+    /// For each policy, the number of the last signal that was acted on.
+    handled: std::collections::BTreeMap<String, u64>,
+    /// As in Heat, the cooldown of the policy that acted holds for all of the group's policies.
+    cooling_until: Option<Timestamp>,
+}
+
+pub struct ScalingPolicy(Schema);
+
+impl ScalingPolicy {
+    pub fn new() -> Self {
+        let schema = Schema::new("OS::Heat::ScalingPolicy", "A URL that changes the size of an AutoScalingGroup.");
+        let schema = schema.properties([
+            string("auto_scaling_group_id").required(),
+            number("scaling_adjustment").required().updatable(),
+            string("adjustment_type").required().updatable().one_of(["change_in_capacity", EXACT, PERCENT]),
+            number("cooldown").updatable(),
+            integer("min_adjustment_step").updatable().min(0),
+        ]);
+        Self(schema.attributes(["alarm_url", "signal_url"]))
+    }
+}
+
+/// The size that one signal asks for, before the group's limits.
+fn adjusted(properties: &Properties, size: i64) -> i64 {
+    let adjustment = properties.get("scaling_adjustment").and_then(Value::as_f64).unwrap_or_default();
+    match properties.text("adjustment_type") {
+        Some(EXACT) => adjustment as i64,
+        Some(PERCENT) => {
+            let exact = size as f64 * adjustment / 100.0;
+            let whole = if exact.abs() < 1.0 { exact.abs().ceil() } else { exact.abs().floor() };
+            let step = (whole as i64).max(properties.integer("min_adjustment_step").unwrap_or(0));
+            size.saturating_add(if adjustment > 0.0 { step } else if adjustment < 0.0 { -step } else { 0 })
+        }
+        _ => size.saturating_add(adjustment as i64),
+    }
+}
+
+fn group(cx: &Context) -> Result<(Peer, Value)> {
+    let peer = cx.properties.text("auto_scaling_group_id").and_then(|id| cx.host.peer(id));
+    let with_memory = |peer: Peer| {
+        let memory = cx.host.saved(&peer.marker, MEMORY).filter(|memory| memory["max_size"].is_i64())?;
+        Some((peer, memory))
+    };
+    peer.and_then(with_memory)
+        .ok_or_else(|| Error::invalid("auto_scaling_group_id is not an AutoScalingGroup of this stack"))
+}
+
+fn outcome(cx: &Context, mailbox: &Mailbox) -> Result<Outcome> {
+    let names = ["alarm_url", "signal_url"].map(str::to_owned);
+    let mut attributes: Map = names.iter().map(|name| (name.clone(), mailbox.signal_url().into())).collect();
+    attributes.insert("show".to_owned(), Value::Null);
+    Ok(Outcome { sensitive: names.into(), ..Outcome::new(cx.id()?, attributes) })
+}
+
+/// Acts on each signal that has not been acted on.
+async fn scale(cx: &Context, mailbox: &Mailbox) -> Result<()> {
+    let (group, mut memory) = group(cx)?;
+    let saved = cx.host.saved(&group.marker, SCALING);
+    let mut scaling: Scaling = saved.and_then(|saved| serde_json::from_value(saved).ok()).unwrap_or_default();
+    let cooldown = cx.properties.get("cooldown").and_then(Value::as_f64).unwrap_or_default();
+    let cooldown = Duration::try_from_secs_f64(cooldown).unwrap_or_default();
+    let handled = scaling.handled.insert(cx.marker.to_string(), mailbox.signal_count).unwrap_or(0);
+    for signal in mailbox.signals.iter().filter(|signal| signal.number > handled) {
+        let [size, min, max] = ["size", "min_size", "max_size"].map(|key| memory[key].as_i64().unwrap_or(0));
+        let next = adjusted(&cx.properties, size).min(max).max(min);
+        if next != size && scaling.cooling_until.is_none_or(|until| until <= signal.at) {
+            memory["size"] = next.into();
+            scaling.cooling_until = Some(signal.at.checked_add(cooldown).unwrap_or(Timestamp::MAX));
+        }
+    }
+    cx.host.set(&group.marker, SCALING, serde_json::to_value(scaling).unwrap_or_default());
+    cx.host.set(&group.marker, MEMORY, memory);
+    cx.host.flush().await
+}
+
+impl Definition for ScalingPolicy {
+    fn schema(&self) -> &Schema {
+        &self.0
+    }
+
+    fn validate(&self, properties: &Properties) -> Result<(), Invalid> {
+        let other_type = properties.get("adjustment_type").is_some_and(|kind| is_known(kind) && kind != PERCENT);
+        if other_type && properties.get("min_adjustment_step").is_some_and(is_known) {
+            return Err(Invalid::at("min_adjustment_step", format!("it needs adjustment_type: {PERCENT}")));
+        }
+        Ok(())
+    }
+}
+
+impl Rules for ScalingPolicy {}
+
+#[async_trait]
+impl Resource for ScalingPolicy {
+    fn needs_cloud(&self) -> bool {
+        false
+    }
+
+    async fn complete(&self, cx: &Context) -> Result<Outcome> {
+        group(cx)?;
+        let mailbox = Post::open(cx, Purpose::Trigger, false).await?;
+        if matches!(mailbox.route, crate::software::Route::TempUrl(_)) {
+            cx.host.revisit(SWIFT_POLL);
+        }
+        outcome(cx, &mailbox)
+    }
+
+    async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
+        let Some(mailbox) = Post::own(cx)?.ok_or_else(lost)?.glance().await? else { return Ok(None) };
+        Ok(Some(Observed { outcome: outcome(cx, &mailbox)?, ..Observed::default() }))
+    }
+
+    async fn react(&self, cx: &Context) -> Result<()> {
+        let Some(post) = Post::own(cx)? else { return Ok(()) };
+        let Some(mut mailbox) = post.glance().await? else { return Ok(()) };
+        if let Some(swift) = post.swift(&mailbox)? {
+            cx.host.revisit(SWIFT_POLL);
+            if swift.take_signal().await? {
+                let now = Timestamp::now();
+                mailbox = post.note(|mailbox| mailbox.add_signal(Map::new(), now)).await?.ok_or_else(lost)?;
+            }
+        }
+        if !mailbox.signals.is_empty() {
+            scale(cx, &mailbox).await?;
+            post.note(|now| now.signals.retain(|signal| signal.number > mailbox.signal_count)).await?;
+        }
+        Ok(())
+    }
+
+    async fn clean_up(&self, cx: &Context) -> Result<()> {
+        Post::close(cx, false).await
+    }
+
+    async fn abandon(&self, cx: &Context) -> Result<()> {
+        Post::close(cx, true).await
+    }
+
+    async fn quota(&self, cx: &Context) -> Result<Vec<(&'static str, &'static str, i64)>> {
+        cx.guests.choose(cx.cloud.as_ref(), false).map(|_| Vec::new())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn adjustments_round_as_in_heat() {
+        for (kind, adjustment, step, size, expected) in [
+            ("change_in_capacity", -2, 0, 5, 3),
+            (EXACT, 7, 0, 5, 7),
+            (PERCENT, 10, 0, 5, 6),
+            (PERCENT, -10, 0, 5, 4),
+            (PERCENT, 50, 0, 5, 7),
+            (PERCENT, -50, 0, 5, 3),
+            (PERCENT, 10, 3, 5, 8),
+        ] {
+            let values = json!({"adjustment_type": kind, "scaling_adjustment": adjustment, "min_adjustment_step": step});
+            assert_eq!(adjusted(&values.as_object().unwrap().clone().into(), size), expected, "{values}");
+        }
+    }
+}
