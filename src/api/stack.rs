@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Condition, NAME, Reference, Span, StackStatus, ValuesFrom, free_form};
 use crate::plan::Approval;
+use crate::software::Transport;
 use crate::template::Map;
 
 /// A Heat (HOT) template, and the values and cloud to run it with.
@@ -164,19 +165,11 @@ pub struct Environment {
     pub inline: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum GuestTransport {
-    #[default]
-    Auto,
-    Endpoint,
-    TempURL,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Guest {
     /// Endpoint is the operator's guest endpoint, and TempURL is Swift. Auto goes by the template and by what there is.
     #[serde(default)]
-    pub transport: GuestTransport,
+    pub transport: Transport,
     /// Where this Stack's servers reach the guest endpoint, if not at the operator's --guest-url.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(pattern("^https?://[^\\s?#]+$"))]

@@ -9,7 +9,8 @@ use crate::template::{Map, Value};
 pub const MAX_BODY: usize = 256 << 10;
 
 /// Heat's key for each field, and CloudFormation's.
-const KEYS: [(&str, &str); 4] = [("status", "Status"), ("reason", "Reason"), ("data", "Data"), ("id", "UniqueId")];
+const KEYS: [(&str, &str); 4] =
+    [("status", "Status"), ("reason", "Reason"), ("data", "Data"), ("id", "UniqueId")];
 
 /// Checks a signal, and gives it Heat's keys. Nothing of a trigger's signal is kept.
 pub fn parse(purpose: Purpose, body: &[u8]) -> Result<Map, &'static str> {
@@ -17,7 +18,9 @@ pub fn parse(purpose: Purpose, body: &[u8]) -> Result<Map, &'static str> {
         return Ok(Map::new());
     }
     let mut given: Map = serde_json::from_slice(body).map_err(|_| "the signal is not a JSON object\n")?;
-    let field = |(key, other): (&str, &str)| Some((key.to_owned(), given.remove(key).or_else(|| given.remove(other))?));
+    let field = |(key, other): (&str, &str)| {
+        Some((key.to_owned(), given.remove(key).or_else(|| given.remove(other))?))
+    };
     let signal: Map = KEYS.into_iter().filter_map(field).collect();
     if !given.is_empty() {
         return Err("a signal has only the keys status, reason, data and id\n");
@@ -58,12 +61,17 @@ impl Tally {
         let reason = |(id, signal): (&String, &Map)| {
             signal.get("reason").map_or_else(|| format!("signal {id} gave no reason"), text)
         };
-        Some(failed.map(reason).collect::<Vec<_>>()).filter(|reasons| !reasons.is_empty()).map(|all| all.join("; "))
+        Some(failed.map(reason).collect::<Vec<_>>())
+            .filter(|reasons| !reasons.is_empty())
+            .map(|all| all.join("; "))
     }
 
     /// Each signal's data, by id.
     pub fn data(&self) -> Value {
-        self.0.iter().map(|(id, signal)| (id.clone(), signal.get("data").cloned().unwrap_or_default())).collect()
+        self.0
+            .iter()
+            .map(|(id, signal)| (id.clone(), signal.get("data").cloned().unwrap_or_default()))
+            .collect()
     }
 }
 
@@ -79,13 +87,17 @@ mod tests {
 
     #[test]
     fn ids_default_to_numbers_and_overwrite() {
-        let tally = tally(&["", r#"{"id": "a", "status": "FAILURE"}"#, r#"{"UniqueId": "a", "Data": 1}"#, "{}"]);
+        let tally =
+            tally(&["", r#"{"id": "a", "status": "FAILURE"}"#, r#"{"UniqueId": "a", "Data": 1}"#, "{}"]);
         assert_eq!((tally.data(), tally.failure()), (json!({"1": null, "a": 1, "3": null}), None));
     }
 
     #[test]
     fn a_failure_gives_its_reason() {
-        assert_eq!(tally(&["", r#"{"status": "FAILURE", "reason": "no disk"}"#]).failure().unwrap(), "no disk");
+        assert_eq!(
+            tally(&["", r#"{"status": "FAILURE", "reason": "no disk"}"#]).failure().unwrap(),
+            "no disk"
+        );
     }
 
     #[test]

@@ -78,7 +78,8 @@ impl Job {
         let mut values = self.input_values.clone();
         let mut inputs = Vec::new();
         for mut declared in items(&self.source["inputs"]).filter_map(Value::as_object).cloned() {
-            let given = declared.get("name").and_then(Value::as_str).and_then(|name| values.shift_remove(name));
+            let given =
+                declared.get("name").and_then(Value::as_str).and_then(|name| values.shift_remove(name));
             let default = || declared.get("default").filter(|default| !default.is_null()).cloned();
             let value = given.or_else(default).unwrap_or_else(|| json!(""));
             declared.entry("type").or_insert_with(|| json!("String"));
@@ -135,7 +136,9 @@ impl Job {
             Value::Object(map) => match map.get(key).filter(|name| name.is_string() && map.len() == 1) {
                 Some(name) => match inputs.iter().rfind(|input| input["name"] == *name) {
                     Some(input) => Ok(input["value"].clone()),
-                    None if self.strict => Err(format!("the config asks for the input {name}, which has no value")),
+                    None if self.strict => {
+                        Err(format!("the config asks for the input {name}, which has no value"))
+                    }
                     None => Ok(Value::Null),
                 },
                 None => map.iter().map(|(name, item)| Ok((name.clone(), below(item)?))).collect(),
@@ -186,7 +189,8 @@ mod tests {
 
     #[test]
     fn a_component_names_its_own_actions() {
-        let mut job = job(json!({"group": "component", "config": {"configs": [{"actions": ["DELETE"]}]}}), json!({}));
+        let mut job =
+            job(json!({"group": "component", "config": {"configs": [{"actions": ["DELETE"]}]}}), json!({}));
         job.actions = vec![json!("CREATE")];
         assert!(job.runs_for(Action::Delete) && !job.runs_for(Action::Create));
     }

@@ -155,8 +155,11 @@ impl Mailbox {
 
     /// What must not be shown of a run's logs: the secret part of each URL that its guest knows.
     pub fn secrets(&self, run_id: &str) -> Vec<String> {
-        let urls =
-            [self.url("GET", Self::DOCUMENT, ""), self.url("PUT", run_id, ""), self.url("PUT", run_id, START)];
+        let urls = [
+            self.url("GET", Self::DOCUMENT, ""),
+            self.url("PUT", run_id, ""),
+            self.url("PUT", run_id, START),
+        ];
         urls.iter().filter_map(|url| url.rsplit(['/', '=']).next()).map(str::to_owned).collect()
     }
 
@@ -288,6 +291,8 @@ pub(super) mod tests {
         let (mine, yours) = (mailbox(), mailbox());
         let token = mine.token("1");
         assert!(mine.admits("1", &token) && mine.secrets("1").contains(&token));
-        assert!(!mine.admits(Mailbox::DOCUMENT, &token) && !yours.admits("1", &token) && !mine.admits("1", ""));
+        assert!(
+            !mine.admits(Mailbox::DOCUMENT, &token) && !yours.admits("1", &token) && !mine.admits("1", "")
+        );
     }
 }

@@ -38,9 +38,13 @@ impl Store for Memory {
 
     async fn find(&self, namespace: &str, server_id: &str) -> Result<Option<String>, Error> {
         let serves = |stored: &Stored| {
-            serde_json::from_slice(&stored.bytes).is_ok_and(|m: Mailbox| m.server_id.as_deref() == Some(server_id))
+            serde_json::from_slice(&stored.bytes)
+                .is_ok_and(|m: Mailbox| m.server_id.as_deref() == Some(server_id))
         };
         let all = self.0.lock();
-        Ok(all.iter().find(|(at, stored)| at.namespace == namespace && serves(stored)).map(|(at, _)| at.id.clone()))
+        Ok(all
+            .iter()
+            .find(|(at, stored)| at.namespace == namespace && serves(stored))
+            .map(|(at, _)| at.id.clone()))
     }
 }

@@ -36,13 +36,16 @@ impl Report {
     }
 
     pub fn read(entry: &Value, body: Value) -> Self {
-        let Value::Object(mut body) = body else { return Self::failed("the guest's signal is not a JSON object") };
+        let Value::Object(mut body) = body else {
+            return Self::failed("the guest's signal is not a JSON object");
+        };
         let mut log = |name| match body.remove(name)? {
             Value::Null => None,
             Value::String(text) => Some(tail(&text, MAX_LOG)),
             other => Some(tail(&other.to_string(), MAX_LOG)),
         };
-        let mut report = Self { stdout: log("deploy_stdout"), stderr: log("deploy_stderr"), ..Self::default() };
+        let mut report =
+            Self { stdout: log("deploy_stdout"), stderr: log("deploy_stderr"), ..Self::default() };
         if let Some(code) = body.get("deploy_status_code").filter(|code| !code.is_null()) {
             report.status_code = code.as_i64().or_else(|| code.as_str()?.trim().parse().ok());
             report.failure = match report.status_code {
@@ -111,7 +114,9 @@ mod tests {
     #[test]
     fn every_kind_of_failure_is_one() {
         let huge = "x".repeat(MAX_OUTPUTS);
-        for body in [json!({"deploy_status_code": 2}), json!({"oops": ""}), json!([]), json!({"result": huge})] {
+        for body in
+            [json!({"deploy_status_code": 2}), json!({"oops": ""}), json!([]), json!({"result": huge})]
+        {
             assert!(read(body).failure.is_some());
         }
         assert!(Report::parse(&json!({}), b"{").failure.is_some());

@@ -95,7 +95,8 @@ impl Client {
     async fn size(&self, object: &str) -> Result<Option<usize>, Error> {
         let request = self.cloud.head(ObjectStore, &[&self.container, object]).header("X-Newest", "true");
         let reply = request.optional().await?;
-        Ok(reply.map(|reply| reply.header("content-length").and_then(|n| n.parse().ok()).unwrap_or(MAX_SIGNAL)))
+        Ok(reply
+            .map(|reply| reply.header("content-length").and_then(|n| n.parse().ok()).unwrap_or(MAX_SIGNAL)))
     }
 
     /// The guest decides an object's size, so no more than a signal's worth is asked for.
@@ -105,7 +106,9 @@ impl Client {
         }
         let request = self.cloud.get(ObjectStore, &[&self.container, object]).header("X-Newest", "true");
         let reply = request.header("Range", &format!("bytes=0-{MAX_SIGNAL}")).optional().await?;
-        Ok(reply.ok_or_else(|| Error::new(Class::Transient, "Swift lists a signal that it cannot find"))?.body)
+        Ok(reply
+            .ok_or_else(|| Error::new(Class::Transient, "Swift lists a signal that it cannot find"))?
+            .body)
     }
 
     /// The name and size of each object, by name. That puts a signal's versions first, oldest first.

@@ -40,7 +40,8 @@ pub fn start(client: Client, namespaces: &[String]) -> Mailboxes {
 }
 
 async fn follow(api: Api<PartialObjectMeta<Secret>>, mailboxes: Mailboxes) {
-    let mut events = watcher::watcher(api, watcher::Config::default().labels(SERVER)).default_backoff().boxed();
+    let mut events =
+        watcher::watcher(api, watcher::Config::default().labels(SERVER)).default_backoff().boxed();
     while let Some(event) = events.next().await {
         let (secret, exists) = match event {
             Ok(Event::Apply(secret) | Event::InitApply(secret)) => (secret, true),
@@ -80,7 +81,8 @@ fn unless<T>(codes: &[u16], step: &str, result: kube::Result<T>) -> Result<Optio
         _ => Class::Transient,
     };
     result.map(Some).map_err(|error| {
-        let cause = if let kube::Error::Api(status) = &error { status.message.clone() } else { error.to_string() };
+        let cause =
+            if let kube::Error::Api(status) = &error { status.message.clone() } else { error.to_string() };
         Error::new(class, format!("{step} a mailbox Secret: {cause}"))
     })
 }
@@ -125,7 +127,8 @@ impl Store for Secrets {
             },
             "data": {KEY: ByteString(next.bytes)},
         }));
-        let patched = unless(&[404, 409], "writing", api.patch_metadata(&name, &PatchParams::default(), &patch).await)?;
+        let patched =
+            unless(&[404, 409], "writing", api.patch_metadata(&name, &PatchParams::default(), &patch).await)?;
         Ok(patched.and_then(|secret| secret.resource_version()))
     }
 
@@ -134,7 +137,8 @@ impl Store for Secrets {
         if self.read(at).await?.is_none() {
             return Ok(());
         }
-        let release = Patch::Strategic(json!({"metadata": {"$deleteFromPrimitiveList/finalizers": [FINALIZER]}}));
+        let release =
+            Patch::Strategic(json!({"metadata": {"$deleteFromPrimitiveList/finalizers": [FINALIZER]}}));
         unless(&[404], "releasing", api.patch_metadata(&name, &PatchParams::default(), &release).await)?;
         unless(&[404], "deleting", api.delete(&name, &DeleteParams::default()).await).map(drop)
     }

@@ -42,10 +42,11 @@ impl Tls {
             .and_then(Iterator::collect)
             .map_err(|error| unreadable(&self.cert, error))?;
         let key = PrivateKeyDer::from_pem_file(&self.key).map_err(|error| unreadable(&self.key, error))?;
-        let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
-            .map_err(|error| io::Error::other(format!("{}: {error}", self.cert.display())))?;
+        let config =
+            rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+                .with_safe_default_protocol_versions()
+                .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
+                .map_err(|error| io::Error::other(format!("{}: {error}", self.cert.display())))?;
         Ok(Arc::new(config).into())
     }
 }

@@ -59,14 +59,19 @@ impl Endpoint {
 
     async fn admit(&self, at: &Address, subject: &str, token: &str) -> Result<Mailbox, Refusal> {
         // These become part of a Kubernetes URL.
-        let is_name = |text: &str| text.len() < 64 && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
+        let is_name =
+            |text: &str| text.len() < 64 && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
         if !is_name(&at.namespace) || !is_name(&at.id) {
             return Err(UNKNOWN);
         }
         let mailbox = match self.mailboxes.cached(at) {
             Some(mailbox) => mailbox,
             None => {
-                self.charge(if self.mailboxes.knows(at) { Payer::Caller(at.clone()) } else { Payer::Stranger })?;
+                self.charge(if self.mailboxes.knows(at) {
+                    Payer::Caller(at.clone())
+                } else {
+                    Payer::Stranger
+                })?;
                 self.mailboxes.read(at).await.map_err(refusal)?.ok_or(UNKNOWN)?
             }
         };
@@ -83,9 +88,11 @@ impl Endpoint {
 
     /// os-collect-config does not say when it starts a run, so its fetch has to stand for that.
     async fn note_fetch(&self, at: &Address, served: &Mailbox) -> Result<(), Refusal> {
-        let new = || served.runs.values().filter(|run| run.is_awaited() && run.progress == Progress::Published);
+        let new =
+            || served.runs.values().filter(|run| run.is_awaited() && run.progress == Progress::Published);
         if new().next().is_some() {
-            self.update(at, |mailbox| new().for_each(|run| _ = mailbox.advance(&run.id, Progress::Fetched))).await?;
+            self.update(at, |mailbox| new().for_each(|run| _ = mailbox.advance(&run.id, Progress::Fetched)))
+                .await?;
         }
         Ok(())
     }
@@ -174,7 +181,9 @@ async fn signal(
             endpoint.update(&at, |mailbox| mailbox.add_signal(body.clone(), now)).await?;
             Delivery::Stored
         }
-        (_, Some(run_id)) => endpoint.update(&at, |mailbox| mailbox.advance(run_id, Progress::Fetched)).await?,
+        (_, Some(run_id)) => {
+            endpoint.update(&at, |mailbox| mailbox.advance(run_id, Progress::Fetched)).await?
+        }
         (_, None) => endpoint.report(&at, &subject, &receive(body, MAX_SIGNAL).await?).await?,
     };
     (delivery == Delivery::Stored).then_some("{}\n").ok_or(STALE)

@@ -14,7 +14,8 @@ pub struct DeployedServer(Schema);
 
 impl DeployedServer {
     pub fn new() -> Self {
-        let summary = "A machine that exists already, and whose agent is given `os_collect_config` to poll with.";
+        let summary =
+            "A machine that exists already, and whose agent is given `os_collect_config` to poll with.";
         let transports = ["POLL_SERVER_CFN", "POLL_SERVER_HEAT", "POLL_TEMP_URL", "ZAQAR_MESSAGE"];
         let schema = Schema::new("OS::Heat::DeployedServer", summary).properties([
             string("name").updatable(),

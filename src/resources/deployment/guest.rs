@@ -103,6 +103,7 @@ pub async fn farewell(cx: &Context) -> Result<()> {
     }
     let retry = cx.saved::<String>(ATTEMPT)?.is_some_and(|attempt| attempt != cx.attempt);
     cx.save(ATTEMPT, &cx.attempt).await?;
+    let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
     let published = post.publish(|mailbox| {
         for (key, mut run) in mailbox.farewells.clone() {
             let progress = mailbox.run(&run.id).map(|run| &run.progress);
@@ -110,12 +111,14 @@ pub async fn farewell(cx: &Context) -> Result<()> {
                 run.id = uuid::Uuid::new_v4().to_string();
                 run.entry["id"] = run.id.clone().into();
             }
+            run.entry["creation_time"] = now.clone().into();
             mailbox.publish(&key, &run);
             mailbox.farewells.insert(key, run);
         }
     });
     for run in published.await?.into_iter().flat_map(|mailbox| mailbox.farewells.into_values()) {
-        if let Some(why) = poll::wait(cx, &post, &run.id, true, &mut || Ok(())).await?.and_then(|r| r.failure) {
+        if let Some(why) = poll::wait(cx, &post, &run.id, true, &mut || Ok(())).await?.and_then(|r| r.failure)
+        {
             let name = run.name();
             return Err(Error::invalid(format!("the DELETE action of {name} failed: {why}; {SKIP_DELETE}")));
         }

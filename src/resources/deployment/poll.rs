@@ -2,19 +2,26 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::post::{Post, lost};
 use super::run::SKIP_DELETE;
 use crate::openstack::Service;
 use crate::resources::{Class, Context, Error, Result};
-use crate::software::{Mailbox, Progress, Purpose, Report, Run};
+use crate::software::{Mailbox, Progress, Purpose, Report, Run, Transport};
 use crate::template::Value;
 
 /// Between looks at a mailbox that has announced no change.
 const QUIET: Duration = Duration::from_secs(60);
 /// Between looks at whether the server of a DELETE action still exists.
 pub const SERVER_CHECK: Duration = Duration::from_secs(10);
+
+/// Whether a DELETE action has had its time to start. From then on it shows as what blocks the deletion.
+pub fn is_overdue(run: &Run) -> bool {
+    let published = run.entry["creation_time"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
+    published.is_some_and(|published| Timestamp::now().duration_since(published).as_secs() > 40)
+}
 
 /// Nova's view of a server, or `None` if it is gone.
 pub async fn nova_server(cx: &Context, id: &str) -> Result<Option<Value>> {
@@ -24,7 +31,9 @@ pub async fn nova_server(cx: &Context, id: &str) -> Result<Option<Value>> {
 
 async fn server_is_gone(cx: &Context, mailbox: &Mailbox) -> Result<bool> {
     match &mailbox.server_id {
-        Some(id) if mailbox.purpose == Purpose::Server && cx.cloud.is_some() => Ok(nova_server(cx, id).await?.is_none()),
+        Some(id) if mailbox.purpose == Purpose::Server && cx.cloud.is_some() => {
+            Ok(nova_server(cx, id).await?.is_none())
+        }
         _ => Ok(false),
     }
 }
@@ -46,7 +55,8 @@ pub async fn wait(
         if mailbox.as_ref().is_none_or(|mailbox| mailbox.run(id).is_none()) {
             mailbox = post.read().await?;
         }
-        let Some((mailbox, run)) = mailbox.as_ref().and_then(|mailbox| Some((mailbox, mailbox.run(id)?))) else {
+        let Some((mailbox, run)) = mailbox.as_ref().and_then(|mailbox| Some((mailbox, mailbox.run(id)?)))
+        else {
             return match mailbox {
                 _ if deleting => Ok(None),
                 Some(_) => Err(Error::new(Class::Transient, "the server is being rebuilt")),
@@ -74,6 +84,9 @@ pub async fn wait(
             server_check = Instant::now() + SERVER_CHECK;
         }
         let message = describe(mailbox, run, deleting);
+        if deleting && run.progress == Progress::Published && is_overdue(run) {
+            return Err(Error::new(Class::Conflict, message));
+        }
         if message != said {
             if run.progress == Progress::Fetched {
                 fetched()?;
@@ -92,7 +105,7 @@ fn describe(mailbox: &Mailbox, run: &Run, deleting: bool) -> String {
     let state = match ahead {
         _ if run.progress == Progress::Fetched => "running on the server".to_owned(),
         Some(other) => format!("queued on the server behind {}", other.name()),
-        None if mailbox.route.transport() == crate::software::Transport::TempUrl => format!(
+        None if mailbox.route.transport() == Transport::TempUrl => format!(
             "never fetched, as far as Swift can tell: the server needs an agent that can reach {origin} \
              (os-collect-config says nothing until it has finished)"
         ),

@@ -42,7 +42,9 @@ impl<'a> Post<'a> {
                 cx.guests.mailboxes.open(&post.at, &cx.guests.labels, &mailbox).await?
             }
         };
-        if let Some(swift) = post.swift(&mailbox)?.filter(|_| !matches!(cx.saved::<String>(TRANSPORT), Ok(Some(_)))) {
+        if let Some(swift) =
+            post.swift(&mailbox)?.filter(|_| !matches!(cx.saved::<String>(TRANSPORT), Ok(Some(_))))
+        {
             swift.create(&mailbox).await?;
         }
         cx.note(TRANSPORT, &mailbox.route.transport())?;
@@ -121,7 +123,9 @@ impl Watch {
     /// Waits until there may be news. Swift announces none, so it is asked, less often as the wait grows.
     pub async fn pause(&mut self, mailbox: &Mailbox, longest: Duration) {
         let pause = match mailbox.route {
-            Route::TempUrl(_) => (self.since.elapsed() / 10).clamp(Duration::from_millis(200), Duration::from_secs(5)),
+            Route::TempUrl(_) => {
+                (self.since.elapsed() / 10).clamp(Duration::from_millis(200), Duration::from_secs(5))
+            }
             Route::Endpoint { .. } => longest,
         };
         if let Ok(Err(_)) = timeout(pause.min(longest), self.changes.changed()).await {

@@ -3,10 +3,11 @@
 use ipnet::IpNet;
 use serde::Deserialize;
 
-use super::poll::{SERVER_CHECK, nova_server};
+use super::poll::{SERVER_CHECK, is_overdue, nova_server};
 use super::run::SKIP_DELETE;
 use super::state::State;
-use crate::resources::{Context, Error, Result};
+use crate::resources::{Class, Context, Error, Result};
+use crate::software::Run;
 use crate::software::ssh::{self, AddressType, Session};
 use crate::template::schema::{Property, integer, list, map, string};
 use crate::template::{Properties, Value};
@@ -37,7 +38,7 @@ pub fn is_asked_for(properties: &Properties) -> bool {
 }
 
 /// Waits for sshd. `None` for a DELETE action whose server is gone.
-pub async fn connect(cx: &Context, state: &State, deleting: bool) -> Result<Option<Session>> {
+pub async fn connect(cx: &Context, state: &State, run: &Run, deleting: bool) -> Result<Option<Session>> {
     let server_id = &state.target.server_id;
     let host = match text(&cx.properties, "address") {
         Some(address) => address.to_owned(),
@@ -47,7 +48,8 @@ pub async fn connect(cx: &Context, state: &State, deleting: bool) -> Result<Opti
             None => return Err(Error::invalid(format!("Nova has no server {server_id}"))),
         },
     };
-    let required = |name| text(&cx.properties, name).ok_or_else(|| Error::invalid(format!("ssh.{name} is needed")));
+    let required =
+        |name| text(&cx.properties, name).ok_or_else(|| Error::invalid(format!("ssh.{name} is needed")));
     let port = setting(&cx.properties, "port").and_then(|port| u16::deserialize(port).ok());
     let target = ssh::Target {
         host,
@@ -56,20 +58,27 @@ pub async fn connect(cx: &Context, state: &State, deleting: bool) -> Result<Opti
         private_key: required("private_key")?.into(),
         host_key: text(&cx.properties, "host_key").map(str::to_owned).or_else(|| state.host_key.clone()),
     };
-    let waiting = |why: String| match deleting {
-        true => cx.waiting_for(format!("its DELETE action cannot start: {why}; {SKIP_DELETE}")),
-        false => cx.waiting_for(why),
-    };
+    if !deleting {
+        return ssh::connect(&target, &cx.guests.addresses, &|why| cx.waiting_for(why)).await.map(Some);
+    }
     let in_nova = cx.cloud.is_some() && uuid::Uuid::try_parse(server_id).is_ok();
-    let gone = async {
-        while nova_server(cx, server_id).await?.is_some() {
-            tokio::time::sleep(SERVER_CHECK).await;
+    let obstacle = parking_lot::Mutex::new(format!("{} does not answer", target.host));
+    let note = |why| *obstacle.lock() = why;
+    let mut connecting = std::pin::pin!(ssh::connect(&target, &cx.guests.addresses, &note));
+    loop {
+        if in_nova && nova_server(cx, server_id).await?.is_none() {
+            return Ok(None);
         }
-        Ok(None)
-    };
-    tokio::select! {
-        session = ssh::connect(&target, &cx.guests.addresses, &waiting) => session.map(Some),
-        gone = gone, if deleting && in_nova => gone,
+        if let Ok(session) = tokio::time::timeout(SERVER_CHECK, &mut connecting).await {
+            return session
+                .map(Some)
+                .map_err(|error| error.context(format!("its DELETE action ({SKIP_DELETE})")));
+        }
+        let message = format!("its DELETE action cannot start: {}; {SKIP_DELETE}", obstacle.lock());
+        if is_overdue(run) {
+            return Err(Error::new(Class::Conflict, message));
+        }
+        cx.waiting_for(message);
     }
 }
 

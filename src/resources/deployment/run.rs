@@ -11,7 +11,8 @@ use super::{poll, push};
 use crate::resources::{Context, Error, Result};
 use crate::software::{Action, Job, Progress, Report, Run};
 
-pub const SKIP_DELETE: &str = "to go on without it, set the annotation hotplate.dev/reconcile=skip-delete-actions";
+pub const SKIP_DELETE: &str =
+    "to go on without it, set the annotation hotplate.dev/reconcile=skip-delete-actions";
 /// Where the state of a deployment that `replace_on_change` replaced is saved, until its DELETE has run.
 const REPLACED: &str = "replacedDeployment";
 
@@ -103,7 +104,9 @@ impl<'a> Runner<'a> {
     }
 
     async fn say_farewell(&mut self) -> Result<()> {
-        let Some(farewell) = self.state.farewell.clone().filter(|_| !skips_delete(self.cx)) else { return Ok(()) };
+        let Some(farewell) = self.state.farewell.clone().filter(|_| !skips_delete(self.cx)) else {
+            return Ok(());
+        };
         match &self.state.run {
             Some(run) if run.action == Action::Delete => self.state.retry(&self.cx.attempt),
             _ => self.state.begin(farewell.id, Action::Delete, &self.cx.attempt),
@@ -124,7 +127,9 @@ impl<'a> Runner<'a> {
     /// What a server of another stack runs if it is deleted before this deployment.
     fn farewell_for_server(&self) -> Result<Option<Run>> {
         let farewell = self.state.farewell.as_ref().filter(|_| self.state.target.foreign);
-        farewell.map(|farewell| derive(&farewell.job, &farewell.id, Action::Delete, Timestamp::now())).transpose()
+        farewell
+            .map(|farewell| derive(&farewell.job, &farewell.id, Action::Delete, Timestamp::now()))
+            .transpose()
     }
 
     /// Brings the latest run to its end, and fails if it did.
@@ -178,7 +183,9 @@ impl<'a> Runner<'a> {
     }
 
     async fn push(&mut self, run: &Run, deleting: bool) -> Result<Option<Report>> {
-        let Some(session) = push::connect(self.cx, &self.state, deleting).await? else { return Ok(None) };
+        let Some(session) = push::connect(self.cx, &self.state, run, deleting).await? else {
+            return Ok(None);
+        };
         self.state.host_key = Some(session.host_key().to_owned());
         self.mark_fetched()?;
         self.cx.host.flush().await?;

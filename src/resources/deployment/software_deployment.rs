@@ -17,7 +17,10 @@ pub struct Deployment(Schema);
 
 impl Deployment {
     pub fn plain() -> Self {
-        Self(schema("OS::Heat::SoftwareDeployment", "Runs a config on a server, and again when it or its inputs change."))
+        Self(schema(
+            "OS::Heat::SoftwareDeployment",
+            "Runs a config on a server, and again when it or its inputs change.",
+        ))
     }
 
     pub fn structured() -> Self {
@@ -55,7 +58,8 @@ fn source(cx: &Context) -> Result<(Value, bool)> {
     })?;
     let shown = config.outcome.attributes.get("show").and_then(Value::as_object);
     let mut source = shown.cloned().ok_or_else(|| Error::invalid("the record lacks the config's content"))?;
-    source.retain(|key, _| ["name", "group", "config", "options", "inputs", "outputs"].contains(&key.as_str()));
+    source
+        .retain(|key, _| ["name", "group", "config", "options", "inputs", "outputs"].contains(&key.as_str()));
     Ok((source.into(), !config.outcome.sensitive.is_empty() || !config.properties.sensitive.is_empty()))
 }
 
@@ -100,7 +104,10 @@ async fn wanted(cx: &Context) -> Result<Wanted> {
     let (source, sensitive) = source(cx)?;
     let target = target(cx).await?;
     let job = Job {
-        name: properties.text("name").or(source["name"].as_str()).map_or_else(|| cx.generated_name(255), str::to_owned),
+        name: properties
+            .text("name")
+            .or(source["name"].as_str())
+            .map_or_else(|| cx.generated_name(255), str::to_owned),
         source,
         input_values: properties.map("input_values").cloned().unwrap_or_default(),
         actions: properties.list("actions").to_vec(),

@@ -212,7 +212,10 @@ mod tests {
     fn there_and_back_runs_three_times_and_a_repeat_never() {
         let mut state = State::default();
         let runs = ["A", "A", "B", "A"].map(|v| step(&mut state, &wanted(v, BOTH), v, Report::default()));
-        assert_eq!(runs, [(1, Action::Create), (1, Action::Create), (2, Action::Update), (3, Action::Update)]);
+        assert_eq!(
+            runs,
+            [(1, Action::Create), (1, Action::Create), (2, Action::Update), (3, Action::Update)]
+        );
     }
 
     #[test]

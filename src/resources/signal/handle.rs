@@ -25,7 +25,8 @@ pub struct Handle {
 
 impl Handle {
     pub fn heat() -> Self {
-        let transports = ["CFN_SIGNAL", "TEMP_URL_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL", "ZAQAR_SIGNAL", "TOKEN_SIGNAL"];
+        let transports =
+            ["CFN_SIGNAL", "TEMP_URL_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL", "ZAQAR_SIGNAL", "TOKEN_SIGNAL"];
         let schema = Schema::new("OS::Heat::WaitConditionHandle", "Where a server signals a wait condition.")
             .properties([string("signal_transport").one_of(transports).default("TOKEN_SIGNAL")])
             .attributes(["token", "endpoint", "curl_cli", "signal"]);
@@ -38,7 +39,10 @@ impl Handle {
     }
 
     pub fn url(name: &'static str) -> Self {
-        Self { schema: Schema::new(name, "A wait-condition handle whose reference is its URL."), style: Style::Url }
+        Self {
+            schema: Schema::new(name, "A wait-condition handle whose reference is its URL."),
+            style: Style::Url,
+        }
     }
 
     fn names_temp_url(&self, cx: &Context) -> bool {
@@ -49,9 +53,10 @@ impl Handle {
         let url = mailbox.signal_url();
         // The URL alone is enough. Scripts that send the token in a header as well come to no harm.
         let (token, curl) = match mailbox.route {
-            Route::Endpoint { .. } if self.style == Style::Heat => {
-                (mailbox.token(Mailbox::SIGNAL), format!("curl -i -X POST -H 'Content-Type: application/json' {url}"))
-            }
+            Route::Endpoint { .. } if self.style == Style::Heat => (
+                mailbox.token(Mailbox::SIGNAL),
+                format!("curl -i -X POST -H 'Content-Type: application/json' {url}"),
+            ),
             _ => (String::new(), format!("curl -i -X PUT '{}'", url.replace('\'', "%27"))),
         };
         let signal = json!({"alarm_url": url}).to_string();

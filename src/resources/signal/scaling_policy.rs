@@ -35,7 +35,8 @@ pub struct ScalingPolicy(Schema);
 
 impl ScalingPolicy {
     pub fn new() -> Self {
-        let schema = Schema::new("OS::Heat::ScalingPolicy", "A URL that changes the size of an AutoScalingGroup.");
+        let schema =
+            Schema::new("OS::Heat::ScalingPolicy", "A URL that changes the size of an AutoScalingGroup.");
         let schema = schema.properties([
             string("auto_scaling_group_id").required(),
             number("scaling_adjustment").required().updatable(),
@@ -56,7 +57,13 @@ fn adjusted(properties: &Properties, size: i64) -> i64 {
             let exact = size as f64 * adjustment / 100.0;
             let whole = if exact.abs() < 1.0 { exact.abs().ceil() } else { exact.abs().floor() };
             let step = (whole as i64).max(properties.integer("min_adjustment_step").unwrap_or(0));
-            size.saturating_add(if adjustment > 0.0 { step } else if adjustment < 0.0 { -step } else { 0 })
+            size.saturating_add(if adjustment > 0.0 {
+                step
+            } else if adjustment < 0.0 {
+                -step
+            } else {
+                0
+            })
         }
         _ => size.saturating_add(adjustment as i64),
     }
@@ -106,7 +113,8 @@ impl Definition for ScalingPolicy {
     }
 
     fn validate(&self, properties: &Properties) -> Result<(), Invalid> {
-        let other_type = properties.get("adjustment_type").is_some_and(|kind| is_known(kind) && kind != PERCENT);
+        let other_type =
+            properties.get("adjustment_type").is_some_and(|kind| is_known(kind) && kind != PERCENT);
         if other_type && properties.get("min_adjustment_step").is_some_and(is_known) {
             return Err(Invalid::at("min_adjustment_step", format!("it needs adjustment_type: {PERCENT}")));
         }

@@ -72,8 +72,9 @@ async fn tally(post: &Post<'_>, mailbox: &Mailbox, archived: &mut HashMap<String
     for (name, size) in &objects {
         let signal = match archived.get(name) {
             Some(signal) => signal.clone(),
-            None => handle::parse(Purpose::Handle, &swift.read(name, *size).await?)
-                .map_err(|why| Error::invalid(format!("a signal in Swift is malformed: {}", why.trim_end())))?,
+            None => handle::parse(Purpose::Handle, &swift.read(name, *size).await?).map_err(|why| {
+                Error::invalid(format!("a signal in Swift is malformed: {}", why.trim_end()))
+            })?,
         };
         if name != Mailbox::SIGNAL {
             archived.insert(name.clone(), signal.clone());
@@ -88,7 +89,8 @@ fn spaced(value: &Value) -> String {
     match value {
         Value::Array(items) => format!("[{}]", items.iter().map(spaced).collect::<Vec<_>>().join(", ")),
         Value::Object(map) => {
-            let pairs = map.iter().map(|(key, item)| format!("{}: {}", Value::from(key.as_str()), spaced(item)));
+            let pairs =
+                map.iter().map(|(key, item)| format!("{}: {}", Value::from(key.as_str()), spaced(item)));
             format!("{{{}}}", pairs.collect::<Vec<_>>().join(", "))
         }
         scalar => scalar.to_string(),
@@ -114,7 +116,9 @@ impl Resource for WaitCondition {
         let peer = cx.properties.text(handle).and_then(|reference| cx.host.peer(reference));
         let peer = peer.filter(|peer| peer.type_name.ends_with("Handle"));
         let id = peer.as_ref().and_then(|peer| peer.data.get(MAILBOX)?.as_str()).ok_or_else(|| {
-            Error::invalid(format!("`{handle}` is not a wait-condition handle of this stack; give one with get_resource"))
+            Error::invalid(format!(
+                "`{handle}` is not a wait-condition handle of this stack; give one with get_resource"
+            ))
         })?;
         let count = cx.properties.integer(count).and_then(|count| usize::try_from(count).ok()).unwrap_or(1);
         let timeout = cx.properties.get(timeout).and_then(Value::as_f64).unwrap_or_default();
