@@ -63,6 +63,19 @@ pub struct Change {
 }
 
 impl Change {
+    pub fn moved(old: &str, new: &str, type_name: String) -> Self {
+        Self {
+            name: new.to_owned(),
+            type_name,
+            action: Action::Move,
+            reason: format!("renamed from {old}"),
+            certain: true,
+            data_loss: false,
+            gated: false,
+            properties: Vec::new(),
+        }
+    }
+
     /// What an approval names.
     pub fn step(&self) -> String {
         format!("{} {}", self.action, self.name)
@@ -148,14 +161,29 @@ impl Scrubber {
         Self { secrets }
     }
 
-    pub fn scrub(&self, text: &str, properties: &Properties) -> String {
+    /// Longest first.
+    fn secrets<'a>(&'a self, properties: &'a Properties) -> Vec<&'a str> {
         let mut secrets: Vec<&str> = self.secrets.iter().map(String::as_str).collect();
         for value in properties.sensitive.iter().filter_map(|name| properties.get(name)) {
             collect_strings(value, &mut secrets);
         }
         secrets.retain(|secret| secret.len() >= Self::SHORTEST);
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        secrets.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+        secrets
+    }
+
+    pub fn scrub(&self, text: &str, properties: &Properties) -> String {
+        self.secrets(properties).into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+    }
+
+    /// Whether the value quotes a sensitive property.
+    pub fn is_quoted(value: &Value, properties: &Properties) -> bool {
+        let mut strings = Vec::new();
+        if !properties.sensitive.is_empty() {
+            collect_strings(value, &mut strings);
+        }
+        let quoted = |secret: &&str| strings.iter().any(|text| text.contains(secret));
+        Self::default().secrets(properties).iter().any(quoted)
     }
 }
 

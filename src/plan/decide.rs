@@ -108,6 +108,8 @@ impl Planner {
             .map(|name| PropertyChange::between(name, &decision.old, &node.properties))
             .collect();
         change.certain = is_certain(&change, &decision, node, rules);
+        // It was let through once, and half a resource is of use to nobody.
+        change.gated &= entry.phase != Phase::Creating;
         if change.certain {
             check_restrictions(node, &change)?;
         }

@@ -34,6 +34,7 @@ pub enum Phase {
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
     pub marker: Marker,
+    /// A composite's ends in a slash, so that it is never taken for an instance of a resource that had its name.
     pub path: String,
     /// Orders the instances of one path. The current one follows from it, so that a replacement needs no
     /// write that spans two shards.
@@ -144,6 +145,16 @@ impl Entry {
         }
     }
 
+    /// The [`path`](Self::path) of the entry for the composite at `path`.
+    pub fn composite_path(path: &str) -> String {
+        format!("{path}/")
+    }
+
+    /// Its path as the template and the user know it.
+    pub fn shown_path(&self) -> &str {
+        self.path.trim_end_matches('/')
+    }
+
     pub fn is_composite(&self) -> bool {
         matches!(self.role, Role::Nested | Role::Group)
     }
@@ -195,6 +206,15 @@ impl Entries {
 
     pub fn current(&self, path: &str) -> Option<&Entry> {
         self.at(path).find(|entry| entry.phase != Phase::Deleting)
+    }
+
+    /// Whether a resource or composite is recorded at this path.
+    pub fn has(&self, path: &str) -> bool {
+        self.by_path.contains_key(path) || self.by_path.contains_key(&Entry::composite_path(path))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_marker.is_empty()
     }
 
     pub fn is_current(&self, entry: &Entry) -> bool {
@@ -256,7 +276,7 @@ impl Entries {
     /// The entries that `old` → `new` moves, at their new paths. There are none once `new` exists, so a
     /// rename may stay in the spec and its old name be used again.
     pub fn renamed(&self, old: &str, new: &str) -> Vec<Entry> {
-        if self.by_path.contains_key(new) {
+        if self.has(new) {
             return Vec::new();
         }
         let moved = |entry: &Entry| {

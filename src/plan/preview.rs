@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Action, Configs, Decision, Entries, Plan, Planner, Role, Visited};
+use super::{Action, Configs, Decision, Entries, Entry, Plan, Planner, Role, Visited};
 use crate::template::value::is_known;
 use crate::template::{Diagnostic, Node, Outcome, Output, Program, Step, Walk};
 
@@ -39,10 +39,10 @@ pub fn preview(planner: &Planner, entries: &Entries, program: &Program, mut walk
                 }
                 path
             }
-            Step::Composite(composite) => composite.path,
+            Step::Composite(composite) => Entry::composite_path(&composite.path),
             Step::Deferred { path } => {
-                pass.preview.visited.deferred.push(path.clone());
-                path
+                pass.preview.visited.deferred.push(path);
+                continue;
             }
             Step::Fault { path, diagnostics } => {
                 pass.preview.faults.extend(diagnostics);

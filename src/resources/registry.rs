@@ -32,9 +32,13 @@ pub struct Registry {
 
 impl Registry {
     pub fn global() -> &'static Self {
-        static REGISTRY: LazyLock<Registry> =
-            LazyLock::new(|| Registry { types: all().map(|kind| (kind.schema().name, kind)).collect() });
+        static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::with([]));
         &REGISTRY
+    }
+
+    /// The built-in types, and these.
+    pub fn with(more: impl IntoIterator<Item = Box<dyn Resource>>) -> Self {
+        Self { types: all().chain(more).map(|kind| (kind.schema().name, kind)).collect() }
     }
 
     pub fn get(&self, type_name: &str) -> Option<&dyn Resource> {

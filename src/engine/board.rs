@@ -1,0 +1,118 @@
+//! What a run has to say while it goes on. Nothing in here is sensitive.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::{Drift, Failure, Reason};
+use crate::openstack::Class;
+use crate::plan::Plan;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Waiting,
+    Retrying(Class),
+    Held,
+    Failed(Reason),
+}
+
+/// The latest word on one resource.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    pub type_name: String,
+    pub standing: Standing,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    /// Set once the run knows that it has something to do.
+    pub plan: Option<Arc<Plan>>,
+    /// By path, oldest first.
+    pub notes: IndexMap<String, Note>,
+    /// What a look at the cloud found, or why it could not be finished.
+    pub drift: Option<Result<Vec<Drift>, String>>,
+    pub warnings: Vec<String>,
+    /// Another run is wanted after this long at most.
+    pub revisit: Option<Duration>,
+    pub deleting: bool,
+    /// How long each deployment that this run finished took.
+    pub deployments: Vec<Duration>,
+}
+
+impl View {
+    /// The first failure, or else the first retry that only somebody else can bring to an end.
+    pub fn failure(&self) -> Option<Failure> {
+        let failed = |standing| match standing {
+            Standing::Failed(reason) => Some(reason),
+            _ => None,
+        };
+        let blocked = |standing| match standing {
+            Standing::Retrying(Class::Quota) => Some(Reason::QuotaExceeded),
+            Standing::Retrying(_) if self.deleting => Some(Reason::DeleteBlocked),
+            _ => None,
+        };
+        self.first(failed).or_else(|| self.first(blocked))
+    }
+
+    fn first(&self, reason_of: impl Fn(Standing) -> Option<Reason>) -> Option<Failure> {
+        let mut all =
+            self.notes.iter().filter_map(|(path, note)| Some((reason_of(note.standing)?, path, note)));
+        let (reason, path, note) = all.next()?;
+        let message = match reason {
+            // These start with a file and a line.
+            Reason::InvalidTemplate => note.message.clone(),
+            _ => format!("{path}: {}", note.message),
+        };
+        Some(Failure::new(reason, message + &and_more(all.count())))
+    }
+
+    /// What the run waits for, retries first.
+    pub fn waiting_for(&self) -> Option<String> {
+        let retrying = |(_, note): &(&String, &Note)| matches!(note.standing, Standing::Retrying(_));
+        let (path, note) = self.notes.iter().find(retrying).or_else(|| self.notes.first())?;
+        Some(format!("{path}: {}{}", note.message, and_more(self.notes.len() - 1)))
+    }
+}
+
+fn and_more(count: usize) -> String {
+    if count == 0 { String::new() } else { format!(" (and {count} more)") }
+}
+
+#[derive(Debug, Default)]
+pub struct Board {
+    view: Mutex<View>,
+    changed: Notify,
+}
+
+impl Board {
+    pub fn read<T>(&self, look: impl FnOnce(&View) -> T) -> T {
+        look(&self.view.lock())
+    }
+
+    /// Returns once anything has changed since the last call.
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
+    pub(super) fn edit(&self, change: impl FnOnce(&mut View)) {
+        change(&mut self.view.lock());
+        self.changed.notify_one();
+    }
+
+    pub(super) fn note(&self, path: &str, type_name: &str, standing: Standing, message: String) {
+        let note = Note { type_name: type_name.to_owned(), standing, message };
+        self.edit(|view| drop(view.notes.insert(path.to_owned(), note)));
+    }
+
+    pub(super) fn clear(&self, path: &str) {
+        self.edit(|view| drop(view.notes.shift_remove(path)));
+    }
+
+    pub(super) fn revisit(&self, after: Duration) {
+        self.edit(|view| view.revisit = Some(view.revisit.map_or(after, |sooner| sooner.min(after))));
+    }
+}

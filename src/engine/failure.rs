@@ -1,0 +1,78 @@
+//! Why an object is not Ready.
+
+use std::fmt;
+
+use super::StoreError;
+use crate::openstack::{Class, Error};
+use crate::template::Diagnostic;
+
+/// The reason of the Ready condition. The names are a public interface.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    InvalidTemplate,
+    InputMissing,
+    DependencyCycle,
+    LoginFailed,
+    QuotaExceeded,
+    ResourceFailed,
+    Timeout,
+    RecordUnusable,
+    DeleteBlocked,
+    KubernetesError,
+}
+
+impl Reason {
+    /// Whether it may clear with no change to the object or its inputs, and so is Reconciling and not Stalled.
+    pub fn is_passing(self) -> bool {
+        matches!(self, Self::InputMissing | Self::QuotaExceeded | Self::DeleteBlocked | Self::KubernetesError)
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self:?}")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into() }
+    }
+
+    pub fn invalid(diagnostics: &[Diagnostic]) -> Self {
+        const SHOWN: usize = 10;
+        let mut lines: Vec<String> = diagnostics.iter().take(SHOWN).map(Diagnostic::to_string).collect();
+        if diagnostics.len() > SHOWN {
+            lines.push(format!("and {} more", diagnostics.len() - SHOWN));
+        }
+        Self::new(Reason::InvalidTemplate, lines.join("\n"))
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let reason = match error.class {
+            Class::Quota => Reason::QuotaExceeded,
+            Class::Auth => Reason::LoginFailed,
+            _ => Reason::ResourceFailed,
+        };
+        Self::new(reason, error.to_string())
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        let reason = match error {
+            StoreError::Unusable(_) => Reason::RecordUnusable,
+            StoreError::Conflict | StoreError::Unavailable(_) => Reason::KubernetesError,
+        };
+        Self::new(reason, error.to_string())
+    }
+}

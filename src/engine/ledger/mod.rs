@@ -1,0 +1,105 @@
+//! A record in memory, with its changes written behind in batches.
+
+mod layout;
+mod persist;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+
+use self::layout::Layout;
+use super::{Head, Shards};
+use crate::plan::{Entries, Entry, Marker};
+
+pub struct Ledger {
+    shards: Arc<dyn Shards>,
+    state: Mutex<State>,
+    /// Somebody waits for a write.
+    wanted: Notify,
+    /// How many of the edits are safe.
+    written: watch::Sender<u64>,
+}
+
+struct State {
+    head: Arc<Head>,
+    entries: Arc<Entries>,
+    layout: Layout,
+    edits: u64,
+}
+
+impl Ledger {
+    /// Whether any of it has been stored.
+    pub fn exists(&self) -> bool {
+        self.state.lock().layout.is_stored()
+    }
+
+    pub fn head(&self) -> Arc<Head> {
+        self.state.lock().head.clone()
+    }
+
+    /// The entries as they are now. An edit while this is held copies them, so do not keep it.
+    pub fn snapshot(&self) -> Arc<Entries> {
+        self.state.lock().entries.clone()
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&Entries) -> T) -> T {
+        look(&self.state.lock().entries)
+    }
+
+    pub fn entry(&self, marker: &Marker) -> Option<Entry> {
+        self.read(|entries| entries.get(marker).cloned())
+    }
+
+    /// Counts the edits. One that changes nothing is none, and is never written.
+    pub fn edits(&self) -> u64 {
+        self.state.lock().edits
+    }
+
+    pub fn edit_head(&self, change: impl FnOnce(&mut Head)) {
+        let mut state = self.state.lock();
+        let mut head = Head::clone(&state.head);
+        change(&mut head);
+        if head != *state.head {
+            state.head = Arc::new(head);
+            state.layout.touch_head();
+            state.edits += 1;
+        }
+    }
+
+    pub fn put(&self, entry: Entry) {
+        let mut state = self.state.lock();
+        if state.entries.get(&entry.marker) != Some(&entry) {
+            state.layout.touch(&entry);
+            Arc::make_mut(&mut state.entries).put(entry);
+            state.edits += 1;
+        }
+    }
+
+    /// Does nothing if there is no such entry.
+    pub fn edit(&self, marker: &Marker, change: impl FnOnce(&mut Entry)) {
+        if let Some(mut entry) = self.entry(marker) {
+            change(&mut entry);
+            self.put(entry);
+        }
+    }
+
+    pub fn remove(&self, marker: &Marker) {
+        let mut state = self.state.lock();
+        if Arc::make_mut(&mut state.entries).remove(marker).is_some() {
+            state.layout.forget(marker);
+            state.edits += 1;
+        }
+    }
+
+    /// Returns once every edit so far is stored. Only for use within [`keeping`](Self::keeping), which
+    /// ends the work if a write fails.
+    pub async fn flush(&self) {
+        let edits = self.edits();
+        if *self.written.borrow() < edits {
+            self.wanted.notify_one();
+            // The sender lives in `self`, so this cannot fail.
+            let _ = self.written.subscribe().wait_for(|written| *written >= edits).await;
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! What a run is given.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Board, Ledger};
+use crate::openstack::Cloud;
+use crate::plan::Approval;
+use crate::resources::Registry;
+use crate::software::Guests;
+use crate::template::Program;
+
+/// What any run works with. A deletion needs no more.
+#[derive(Clone)]
+pub struct Setting {
+    pub registry: &'static Registry,
+    pub ledger: Arc<Ledger>,
+    pub board: Arc<Board>,
+    pub namespace: String,
+    pub stack_name: String,
+    pub cloud: Option<Cloud>,
+    /// The user's word that the recorded cloud is now at this auth URL.
+    pub moved_to: Option<String>,
+    pub guests: Guests,
+    /// What failed under another value is tried again.
+    pub attempt: String,
+    /// How long after it was given up on a create call may still take effect.
+    pub settle: Duration,
+    /// The first pause before a retry. Later ones are multiples of it.
+    pub backoff: Duration,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct DriftPolicy {
+    /// Whether this run looks for drift, even if it has nothing to change in the cloud.
+    pub check: bool,
+    pub repair: bool,
+    pub ignore: Vec<String>,
+}
+
+/// What to do with resources that carry the stack's marker and are not in its record.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Unrecorded {
+    #[default]
+    Refuse,
+    Adopt,
+    Ignore,
+}
+
+/// What an apply is to reach.
+#[derive(Clone)]
+pub struct Request {
+    pub program: Arc<Program>,
+    /// Changes whenever the program does.
+    pub revision: String,
+    /// The UID of the object. A record that meets a new one may be older than the cloud.
+    pub owner: String,
+    pub approval: Approval,
+    pub approved_plan: Option<String>,
+    pub renames: BTreeMap<String, String>,
+    pub drift: DriftPolicy,
+    pub unrecorded: Unrecorded,
+    pub timeout: Duration,
+}

@@ -1,0 +1,199 @@
+//! The state that all steps of one run share, and the resource types' way back into it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+use super::{Failure, Ledger, Reason, Setting, Standing};
+use crate::plan::{Config, Configs, Entry, Marker, Role, Scrubber};
+use crate::resources::{Context, Error, Host, Peer, Resource, Result};
+use crate::template::{Program, Properties, Value};
+
+pub(super) struct Run {
+    pub setting: Setting,
+    /// A deletion has none.
+    pub program: Option<Arc<Program>>,
+    pub configs: Mutex<Configs>,
+    scrubber: Scrubber,
+}
+
+impl Run {
+    pub fn new(setting: Setting, program: Option<Arc<Program>>) -> Result<Arc<Self>, Failure> {
+        let configs = Mutex::new(setting.ledger.read(Configs::recorded));
+        let scrubber = Scrubber::new(program.as_ref().map(|program| program.secrets()).unwrap_or_default());
+        let run = Self { setting, program, configs, scrubber };
+        run.check_record().map_err(|why| Failure::new(Reason::RecordUnusable, why))?;
+        Ok(Arc::new(run))
+    }
+
+    /// Whether the record is this stack's, and the login leads to where its resources are.
+    fn check_record(&self) -> Result<(), String> {
+        let Setting { namespace, stack_name, cloud, moved_to, .. } = &self.setting;
+        let head = self.ledger().head();
+        if head.namespace != *namespace {
+            return Err(format!(
+                "the record was copied from the namespace {}; restore it there, or remove its Secrets here \
+                 and choose another stackName",
+                head.namespace
+            ));
+        }
+        if head.stack_name != *stack_name {
+            return Err(format!(
+                "the record of an earlier object of this name has the stackName {}; create this one with \
+                 that stackName, or under another name",
+                head.stack_name
+            ));
+        }
+        let unknown = |entry: &&Entry| !entry.is_composite() && self.kind(&entry.type_name).is_err();
+        let snapshot = self.ledger().snapshot();
+        if let Some(entry) = snapshot.iter().find(unknown) {
+            return Err(format!(
+                "{} is a {}, which this release lacks; upgrade Hotplate",
+                entry.path, entry.type_name
+            ));
+        }
+        let Some(pin) = head.pin.as_ref().filter(|_| snapshot.iter().any(|entry| self.is_in_cloud(entry)))
+        else {
+            return Ok(());
+        };
+        let recorded = format!("project {} in region `{}` of {}", pin.project_id, pin.region, pin.auth_url);
+        let Some(now) = cloud.as_ref().map(|cloud| cloud.pin()) else {
+            return Err(format!("the resources are in {recorded}, but spec.cloud is not set; set it again"));
+        };
+        if (&now.project_id, &now.region) != (&pin.project_id, &pin.region) {
+            return Err(format!(
+                "the resources are in {recorded}, but the credentials lead to project {} in region `{}`; \
+                 give credentials for the first",
+                now.project_id, now.region
+            ));
+        }
+        if now.auth_url != pin.auth_url && moved_to.as_ref() != Some(&now.auth_url) {
+            return Err(format!(
+                "the resources are in {recorded}, but the credentials lead to {0}; if that is the same \
+                 cloud, annotate with hotplate.dev/cloud-moved-to={0}",
+                now.auth_url
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.setting.ledger
+    }
+
+    pub fn kind(&self, type_name: &str) -> Result<&'static dyn Resource> {
+        self.setting
+            .registry
+            .get(type_name)
+            .ok_or_else(|| Error::invalid(format!("unknown type {type_name}")))
+    }
+
+    pub fn needs_cloud(&self, type_name: &str) -> bool {
+        self.kind(type_name).is_ok_and(|kind| kind.needs_cloud())
+    }
+
+    pub fn is_in_cloud(&self, entry: &Entry) -> bool {
+        matches!(entry.role, Role::Own | Role::External) && self.needs_cloud(&entry.type_name)
+    }
+
+    pub fn entry(&self, marker: &Marker) -> Result<Entry> {
+        self.ledger().entry(marker).ok_or_else(|| Error::invalid("it has left the record"))
+    }
+
+    pub fn new_marker(&self, path: &str) -> Marker {
+        Marker::new(&self.setting.stack_name, path, uuid::Uuid::new_v4().as_bytes())
+    }
+
+    pub fn context(self: &Arc<Self>, entry: &Entry) -> Context {
+        let cloud = self.setting.cloud.as_ref();
+        Context {
+            path: entry.path.clone(),
+            name: entry.name.clone(),
+            stack_name: entry.stack_name.clone(),
+            stack_id: entry.stack_id.clone(),
+            marker: entry.marker.clone(),
+            properties: entry.properties.clone(),
+            metadata: entry.metadata.clone(),
+            id: entry.id.clone(),
+            external: entry.role == Role::External,
+            resumed: true,
+            attempt: self.setting.attempt.clone(),
+            cloud: cloud
+                .map(|cloud| entry.region.as_ref().map_or_else(|| cloud.clone(), |to| cloud.in_region(to))),
+            guests: self.setting.guests.clone(),
+            host: self.clone(),
+        }
+    }
+
+    pub fn scrub(&self, text: &str, properties: &Properties) -> String {
+        self.scrubber.scrub(text, properties)
+    }
+
+    /// Puts a resource's failure on the board.
+    pub fn fail(&self, path: &str, type_name: &str, properties: &Properties, failure: &Failure) {
+        let message = self.scrub(&failure.message, properties);
+        tracing::warn!(resource = path, "{message}");
+        self.setting.board.note(path, type_name, Standing::Failed(failure.reason), message);
+    }
+
+    /// Says what an instance is waiting for.
+    pub fn tell(&self, marker: &Marker, standing: Standing, message: &str) {
+        let about = |entry: &Entry| {
+            (entry.path.clone(), entry.type_name.clone(), self.scrub(message, &entry.properties))
+        };
+        if let Some((path, type_name, message)) = self.ledger().read(|entries| entries.get(marker).map(about))
+        {
+            self.setting.board.note(&path, &type_name, standing, message);
+        }
+    }
+}
+
+#[async_trait]
+impl Host for Run {
+    fn saved(&self, marker: &Marker, key: &str) -> Option<Value> {
+        self.ledger().read(|entries| entries.get(marker)?.data.get(key).cloned())
+    }
+
+    fn set(&self, marker: &Marker, key: &str, value: Value) {
+        self.ledger().edit(marker, |entry| match value {
+            Value::Null => drop(entry.data.shift_remove(key)),
+            value => drop(entry.data.insert(key.to_owned(), value)),
+        });
+    }
+
+    async fn flush(&self) -> Result<()> {
+        self.ledger().flush().await;
+        Ok(())
+    }
+
+    fn peer(&self, reference: &str) -> Option<Peer> {
+        self.ledger().read(|entries| {
+            entries.by_reference(reference).map(|entry| Peer {
+                path: entry.shown_path().to_owned(),
+                type_name: entry.type_name.clone(),
+                marker: entry.marker.clone(),
+                properties: entry.properties.clone(),
+                outcome: entry.outcome.clone(),
+                data: entry.data.clone(),
+            })
+        })
+    }
+
+    fn config(&self, reference: &str) -> Option<Arc<Config>> {
+        self.configs.lock().get(reference)
+    }
+
+    fn reads_attribute(&self, name: &str) -> bool {
+        self.program.as_ref().is_some_and(|program| program.reads_attribute(name))
+    }
+
+    fn progress(&self, marker: &Marker, message: String) {
+        self.tell(marker, Standing::Waiting, &message);
+    }
+
+    fn revisit(&self, after: Duration) {
+        self.setting.board.revisit(after);
+    }
+}
