@@ -5,8 +5,7 @@ metadata:
   name: web
 spec:
   cloud:
-    secretRef: {name: openstack}  # a Secret with the key clouds.yaml
-    cloudName: demo               # an entry of that file
+    secretRef: {name: openstack}  # has the key clouds.yaml; add cloudName if that lists several
   parameters:
     image: debian-stock           # any image with cloud-init
     flavor: m1.small

@@ -1,12 +1,14 @@
 """A small client for the lab's Kubernetes API."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import requests
 import yaml
 
 from . import lab
+from .command import Program
 
 Json = dict[str, Any]
 
@@ -40,15 +42,22 @@ def _path(kind: str, name: str, namespace: str | None) -> str:
 class Kube:
     """An administrator's view of the cluster, or of one namespace."""
 
-    def __init__(self, namespace: str | None = None) -> None:
-        config = yaml.safe_load(lab.KUBECONFIG.read_text())
-        pki = lab.KUBECONFIG.with_name("pki")
+    def __init__(self, namespace: str | None = None, kubeconfig: Path = lab.KUBECONFIG) -> None:
+        config = yaml.safe_load(kubeconfig.read_text())
+        pki = kubeconfig.with_name("pki")
+        self.kubeconfig = kubeconfig
         self.url: str = config["clusters"][0]["cluster"]["server"]
         self._namespace = namespace
         self._session = requests.Session()
         self._session.trust_env = False
         self._session.verify = str(pki / "ca.crt")
         self._session.cert = (str(pki / "admin.crt"), str(pki / "admin.key"))
+
+    def tool(self, name: str) -> Program:
+        """kubectl, helm or kustomize, pointed at this cluster."""
+        caches = str(self.kubeconfig.with_name("kubectl-cache"))
+        settings = {"KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": caches}
+        return Program(lab.KUBERNETES_TOOLS / "control-plane/bin" / name, settings)
 
     def request(
         self,

@@ -7,20 +7,17 @@ import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from .command import Program
-
 REPOSITORY = Path(__file__).resolve().parents[2]
 SCRIPT = REPOSITORY / "e2e/lab/lab"
 STATE = Path(os.environ.get("LAB_STATE") or Path.home() / ".cache/stack-lab").resolve()
 KUBECONFIG = STATE / "kubernetes/cluster/kubeconfig"
-KUBERNETES_TOOLS = STATE / "kubernetes/tools/control-plane/bin"
+KUBERNETES_TOOLS = STATE / "kubernetes/tools"
 CLOUDS_YAML = STATE / "openstack/clouds.yaml"
 ACCESS_LOGS = STATE / "openstack/logs/access"
 
 # Every program under test gets these, so that a shell set up for a real cluster or cloud is safe.
 ENVIRONMENT = {
     "KUBECONFIG": str(KUBECONFIG),
-    "KUBECACHEDIR": str(KUBECONFIG.with_name("kubectl-cache")),
     "OS_CLIENT_CONFIG_FILE": str(CLOUDS_YAML),
     "OS_CLOUD": "demo",
 }
@@ -28,11 +25,6 @@ ENVIRONMENT = {
 
 def up(*parts: str) -> None:
     subprocess.run([SCRIPT, "up", *parts], check=True, stdin=subprocess.DEVNULL)
-
-
-def kubernetes_tool(name: str) -> Program:
-    """kubectl, helm or kustomize."""
-    return Program(KUBERNETES_TOOLS / name, ENVIRONMENT)
 
 
 def listening(url: str) -> bool:

@@ -4,12 +4,14 @@ import base64
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import yaml
 
 from . import lab
 from .command import Argument, Result
+from .evidence import shown_on_failure
 from .kube import GROUP, KINDS, Json, Kube, KubeError
 from .objects import Object, condition
 from .operator import Operator
@@ -21,27 +23,26 @@ SHARD_LABEL = f"{GROUP}/shard"
 
 
 class Namespace(Kube):
-    """Without an `operator` process, something else must serve `shard`, such as a Pod."""
+    """Without an `operator` process its objects get no shard, and are left to a Pod."""
 
-    def __init__(self, project: Project, operator: Operator | None) -> None:
+    def __init__(self, project: Project, operator: Operator | None, kubeconfig: Path) -> None:
         self.name = lab.unique_name()
-        super().__init__(self.name)
+        super().__init__(self.name, kubeconfig)
         self.project = project
         self.operator = operator
-        self.shard = operator.shard if operator else self.name
 
     def labelled(self, manifest: Json) -> Json:
         """Puts an object of Hotplate's in this namespace's shard."""
-        if manifest["kind"] not in KINDS:
+        if not self.operator or manifest["kind"] not in KINDS:
             return manifest
-        labels = {SHARD_LABEL: self.shard} | manifest["metadata"].get("labels", {})
+        labels = {SHARD_LABEL: self.operator.shard} | manifest["metadata"].get("labels", {})
         return manifest | {"metadata": manifest["metadata"] | {"labels": labels}}
 
     def apply(self, manifest: Json) -> Json:
         return super().apply(self.labelled(manifest))
 
     def kubectl(self, *arguments: Argument, **options: Any) -> Result:
-        return lab.kubernetes_tool("kubectl")("--namespace", self.name, *arguments, **options)
+        return self.tool("kubectl")("--namespace", self.name, *arguments, **options)
 
     def kubectl_apply(self, manifests: str, *flags: str, **options: Any) -> Result:
         """`kubectl apply` of YAML text, with the shard's label added."""
@@ -116,12 +117,17 @@ class Namespace(Kube):
 
 
 @contextmanager
-def created(project: Project, operator: Operator | None) -> Iterator[Namespace]:
-    cluster, namespace = Kube(), Namespace(project, operator)
+def created(
+    project: Project, operator: Operator | None, kubeconfig: Path = lab.KUBECONFIG
+) -> Iterator[Namespace]:
+    cluster, namespace = Kube(None, kubeconfig), Namespace(project, operator, kubeconfig)
     cluster.apply({"kind": "Namespace", "metadata": {"name": namespace.name}})
     try:
         namespace.put_secret(CREDENTIALS, {"clouds.yaml": project.clouds_yaml()})
-        yield namespace
+        with shown_on_failure(
+            f"statuses in {namespace.name}", lambda: yaml.dump(namespace.statuses())[:8000]
+        ):
+            yield namespace
     finally:
         namespace.empty()
         cluster.delete("Namespace", namespace.name)

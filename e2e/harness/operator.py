@@ -12,6 +12,7 @@ import requests
 
 from . import lab, ports
 from .command import Program
+from .evidence import shown_on_failure, tail
 from .waiting import eventually
 
 
@@ -131,7 +132,10 @@ def started(hotplate: Program, folder: Path, *flags: str, **options: Any) -> Ite
     with ports.guest_port() as port:
         operator = Operator(hotplate, folder, port, flags, **options)
         try:
-            operator.start()
-            yield operator
+            with shown_on_failure(
+                f"operator log {operator.log_file}", lambda: tail(operator.log())
+            ):
+                operator.start()
+                yield operator
         finally:
             operator.kill()

@@ -3,14 +3,12 @@
 import os
 import shutil
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import pytest
-import yaml
 
-from . import crds, lab
+from . import crds, evidence, lab, spare_cluster
 from . import namespace as namespaces
 from . import operator as operators
 from . import project as projects
@@ -23,14 +21,14 @@ from .namespace import Namespace
 from .operator import Operator
 from .ports import guest_port as reserved_guest_port
 from .project import Project
-
-_LOG_LINES = 60
-# What a failure's report shows: a title, and how to get the text.
-_evidence: dict[str, Callable[[], str]] = {}
+from .spare_cluster import SpareCluster
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--full", action="store_true", help="also run the tests marked `full`")
+    parser.addoption(
+        "--quick-image", action="store_true", help="put the binary in an image, not the Dockerfile"
+    )
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -44,41 +42,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 def pytest_runtest_makereport() -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if report.failed:
-        for title, text in _evidence.items():
-            try:
-                report.sections.append((title, text()))
-            except (AssertionError, OSError) as error:
-                report.sections.append((title, f"not available: {error}"))
+        report.sections.extend(evidence.sections())
     return report
-
-
-@contextmanager
-def shown_on_failure(title: str, text: Callable[[], str]) -> Iterator[None]:
-    _evidence[title] = text
-    try:
-        yield
-    finally:
-        del _evidence[title]
-
-
-@contextmanager
-def _operator(hotplate: Program, folder: Path, *flags: str, **options: Any) -> Iterator[Operator]:
-    with operators.started(hotplate, folder, *flags, **options) as made:
-
-        def tail() -> str:
-            return "\n".join(made.log().splitlines()[-_LOG_LINES:])
-
-        with shown_on_failure(f"operator log {made.log_file}", tail):
-            yield made
-
-
-@contextmanager
-def _namespace(project: Project, operator: Operator | None) -> Iterator[Namespace]:
-    with (
-        namespaces.created(project, operator) as made,
-        shown_on_failure(f"statuses in {made.name}", lambda: yaml.dump(made.statuses())[:8000]),
-    ):
-        yield made
 
 
 def _folder_named_by(variable: str) -> Path:
@@ -119,7 +84,7 @@ def kube() -> Kube:
 
 @pytest.fixture(scope="session")
 def kubectl(kube: Kube) -> Program:
-    return lab.kubernetes_tool("kubectl")
+    return kube.tool("kubectl")
 
 
 @pytest.fixture(scope="session")
@@ -169,7 +134,7 @@ def project(session_project: Project) -> Iterator[Project]:
 def session_operator(
     hotplate: Program, installed_crds: None, tmp_path_factory: pytest.TempPathFactory
 ) -> Iterator[Operator]:
-    with _operator(hotplate, tmp_path_factory.mktemp("operator")) as made:
+    with operators.started(hotplate, tmp_path_factory.mktemp("operator")) as made:
         yield made
 
 
@@ -184,7 +149,7 @@ def operator(session_operator: Operator) -> Operator:
 @pytest.fixture
 def ns(project: Project, operator: Operator) -> Iterator[Namespace]:
     """A namespace of the test's own, with the Secret `openstack` for `project`."""
-    with _namespace(project, operator) as made:
+    with namespaces.created(project, operator) as made:
         yield made
 
 
@@ -193,7 +158,7 @@ def module_ns(admin: Cloud, session_operator: Operator) -> Iterator[Namespace]:
     """A namespace and a project for a file whose tests share a Stack."""
     if not session_operator.running:
         session_operator.start()
-    with projects.created(admin) as project, _namespace(project, session_operator) as made:
+    with projects.created(admin) as project, namespaces.created(project, session_operator) as made:
         yield made
 
 
@@ -216,7 +181,7 @@ def new_operator(
 ) -> Callable[..., Operator]:
     """new_operator(*flags, shard=None, endpoint=True, leader_elect=False, env=None), started."""
     return lambda *flags, **options: cleanup.enter_context(
-        _operator(hotplate, tmp_path, *flags, **options)
+        operators.started(hotplate, tmp_path, *flags, **options)
     )
 
 
@@ -227,8 +192,24 @@ def new_ns(
     """new_ns(project=project, operator=operator)."""
 
     def make(project: Project = project, operator: Operator | None = operator) -> Namespace:
-        return cleanup.enter_context(_namespace(project, operator))
+        return cleanup.enter_context(namespaces.created(project, operator))
 
     yield make
     # Whatever the order of the test's arguments, namespaces must go before `project` is purged.
     cleanup.close()
+
+
+@pytest.fixture(scope="session")
+def spare(kube: Kube) -> Iterator[SpareCluster]:
+    """A second cluster, for installs that take all of one. `full` tests only."""
+    with spare_cluster.started() as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def image(spare: SpareCluster, pytestconfig: pytest.Config, request: pytest.FixtureRequest) -> str:
+    """Starts the spare cluster's node, and loads the operator's image into it."""
+    spare.up("node")
+    if pytestconfig.getoption("--quick-image"):
+        return spare.wrap_in_image(request.getfixturevalue("hotplate").path)
+    return spare.build_image(lab.REPOSITORY)
