@@ -177,6 +177,7 @@ impl Host for Run {
                 properties: entry.properties.clone(),
                 outcome: entry.outcome.clone(),
                 data: entry.data.clone(),
+                external: entry.role == crate::plan::Role::External,
             })
         })
     }

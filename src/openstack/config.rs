@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{Credentials, Error, Result, Service, catalog};
-use crate::template::Map;
+use crate::template::{Map, yaml};
 
 pub(super) struct Config {
     pub auth: Auth,
@@ -217,10 +217,10 @@ fn scalar(value: &Value) -> Option<String> {
 
 /// The error gives only the line, since a parser's message can quote a password.
 fn parse(name: &str, content: &[u8]) -> Result<Value> {
-    serde_saphyr::from_slice(content).map_err(|error| {
-        let line = error.location().map(|at| format!(" at line {}", at.line())).unwrap_or_default();
-        Error::invalid(format!("{name} is not valid YAML{line}"))
-    })
+    let invalid = |problem: yaml::Problem| {
+        Error::invalid(format!("{name} is not valid YAML at line {}", problem.at.line))
+    };
+    Ok(yaml::load(content, yaml::Tags::Refuse).map_err(invalid)?.root.to_value())
 }
 
 fn merge(base: &mut Value, over: Value) {

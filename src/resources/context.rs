@@ -22,6 +22,8 @@ pub struct Peer {
     pub outcome: Outcome,
     /// What it [saved](Context::save). For a group, its memory is under `memory`.
     pub data: crate::template::Map,
+    /// Hotplate did not make it.
+    pub external: bool,
 }
 
 /// The engine's side of a [`Context`].

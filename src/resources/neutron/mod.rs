@@ -1,7 +1,94 @@
 //! Networking.
 
+mod association;
+mod edges;
+mod floating_ip;
+mod hooks;
+mod net;
+mod port;
+mod port_forward;
+mod qos;
+mod rbac;
+mod router;
+mod router_gateway;
+mod router_interface;
+mod routes;
+mod rule_set;
+mod security_group;
+mod subnet;
+mod subnet_pool;
+mod trunk;
+
+pub(super) use port::{port_body, port_extras};
+
 use super::Resource;
+use super::rest::{Collection, Marking, Rest, State};
+use crate::openstack::Service::Network;
+use crate::template::{Schema, Value};
+
+pub(super) const NETWORKS: Collection = Collection::new(Network, &["networks"], "network", "networks");
+pub(super) const SUBNETS: Collection = Collection::new(Network, &["subnets"], "subnet", "subnets");
+pub(super) const PORTS: Collection = Collection::new(Network, &["ports"], "port", "ports");
+pub(super) const ROUTERS: Collection = Collection::new(Network, &["routers"], "router", "routers");
+pub(super) const FLOATING_IPS: Collection =
+    Collection::new(Network, &["floatingips"], "floatingip", "floatingips").without_name_filter();
+pub(super) const SECURITY_GROUPS: Collection =
+    Collection::new(Network, &["security-groups"], "security_group", "security_groups");
+pub(super) const QOS_POLICIES: Collection =
+    Collection::new(Network, &["qos", "policies"], "policy", "policies");
+pub(super) const SUBNET_POOLS: Collection =
+    Collection::new(Network, &["subnetpools"], "subnetpool", "subnetpools");
+pub(super) const ADDRESS_SCOPES: Collection =
+    Collection::new(Network, &["address-scopes"], "address_scope", "address_scopes");
+const SEGMENTS: Collection = Collection::new(Network, &["segments"], "segment", "segments");
 
 pub(super) fn types() -> Vec<Box<dyn Resource>> {
-    vec![]
+    vec![
+        net::net().boxed(),
+        net::provider_net().boxed(),
+        net::segment().boxed(),
+        subnet::subnet().boxed(),
+        subnet_pool::subnet_pool().boxed(),
+        subnet_pool::address_scope().boxed(),
+        port::port().boxed(),
+        trunk::trunk().boxed(),
+        router::router().boxed(),
+        router_interface::router_interface(),
+        router_gateway::router_gateway(),
+        routes::extra_route(),
+        routes::extra_route_set(),
+        floating_ip::floating_ip().boxed(),
+        floating_ip::nova_floating_ip().boxed(),
+        association::association(),
+        association::nova_association(),
+        port_forward::port_forward().boxed(),
+        security_group::security_group().boxed(),
+        security_group::rule().boxed(),
+        rbac::rbac_policy().boxed(),
+        qos::policy().boxed(),
+        qos::bandwidth_limit_rule().boxed(),
+        qos::dscp_marking_rule().boxed(),
+        qos::minimum_bandwidth_rule().boxed(),
+        qos::minimum_packet_rate_rule().boxed(),
+    ]
+}
+
+/// A type whose marker goes in its description: Neutron takes no tags in a create call.
+fn declare(schema: Schema, collection: Collection<'static>) -> Rest {
+    let tagged = schema.property("tags").is_some();
+    let rest = Rest::new(schema, collection, Marking::Description).state(state);
+    if tagged { rest.unsent("tags").hook(hooks::Tags(collection)) } else { rest }
+}
+
+/// `DOWN` only means that nothing uses it yet.
+fn state(item: &Value) -> State {
+    match item["status"].as_str() {
+        Some("BUILD") => State::Busy("BUILD".to_owned()),
+        Some("ERROR") => State::Broken("its status is ERROR".to_owned()),
+        _ => State::Ready,
+    }
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
 }

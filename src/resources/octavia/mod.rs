@@ -1,7 +1,64 @@
 //! Load balancing.
 
+mod health_monitor;
+mod l7;
+mod listener;
+mod load_balancer;
+mod pool;
+
 use super::Resource;
+use super::rest::{Collection, Marking, Pace, Rest, State};
+use crate::openstack::Service::LoadBalancer;
+use crate::template::schema::{Property, boolean, integer, string};
+use crate::template::{Schema, Value};
+
+const LOAD_BALANCERS: Collection =
+    Collection::new(LoadBalancer, &["lbaas", "loadbalancers"], "loadbalancer", "loadbalancers");
+const LISTENERS: Collection = Collection::new(LoadBalancer, &["lbaas", "listeners"], "listener", "listeners");
+const POOLS: Collection = Collection::new(LoadBalancer, &["lbaas", "pools"], "pool", "pools");
+
+const PACE: Pace = Pace::millis(500, 4000);
+
+type Declare = fn() -> Rest;
+
+/// Each type, and the name that it had as a part of Neutron.
+const TYPES: [(Declare, &str); 7] = [
+    (load_balancer::load_balancer, "OS::Neutron::LBaaS::LoadBalancer"),
+    (listener::listener, "OS::Neutron::LBaaS::Listener"),
+    (pool::pool, "OS::Neutron::LBaaS::Pool"),
+    (pool::member, "OS::Neutron::LBaaS::PoolMember"),
+    (health_monitor::health_monitor, "OS::Neutron::LBaaS::HealthMonitor"),
+    (l7::policy, "OS::Neutron::LBaaS::L7Policy"),
+    (l7::rule, "OS::Neutron::LBaaS::L7Rule"),
+];
 
 pub(super) fn types() -> Vec<Box<dyn Resource>> {
-    vec![]
+    let summary = "The old name of the OS::Octavia type, which it builds.";
+    TYPES
+        .iter()
+        .flat_map(|(declare, old)| [declare().boxed(), declare().renamed(old, summary).boxed()])
+        .collect()
+}
+
+fn declare(schema: Schema, collection: Collection<'static>) -> Rest {
+    let schema = schema.properties([boolean("admin_state_up").updatable().default(true)]);
+    Rest::new(schema, collection, Marking::Tag).sent_as("tenant_id", "project_id").state(state).slow(PACE)
+}
+
+/// `operating_status` only tells how the members are.
+fn state(item: &Value) -> State {
+    match item["provisioning_status"].as_str().unwrap_or_default() {
+        "ACTIVE" => State::Ready,
+        "DELETED" => State::Gone,
+        "ERROR" => State::Broken("its provisioning status is ERROR".to_owned()),
+        pending => State::Busy(pending.to_owned()),
+    }
+}
+
+fn protocol() -> Property {
+    string("protocol").required().one_of(["TCP", "HTTP", "HTTPS", "TERMINATED_HTTPS", "PROXY", "UDP"])
+}
+
+fn port(name: &'static str) -> Property {
+    integer(name).range(1, 65535)
 }

@@ -1,1 +1,241 @@
-//! What plain REST types have in common, so that each is a short declaration.
+//! What the types that map onto one REST collection have in common.
+//!
+//! A [`Rest`] sends each property under its own name, so a declaration lists only the exceptions. What needs
+//! calls of its own goes in [`Hooks`]. A type that only joins two others is a [`Link`].
+
+mod body;
+mod collection;
+pub mod compare;
+mod hooks;
+mod lifecycle;
+mod link;
+mod marking;
+mod names;
+mod pace;
+pub mod rules;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use collection::Collection;
+pub use compare::Compare;
+pub use hooks::Hooks;
+pub use link::{Link, Linked};
+pub use marking::Marking;
+pub use pace::Pace;
+
+use super::Resource;
+use crate::plan::{Impact, Rules};
+use crate::template::{Definition, Invalid, Properties, Schema, Sibling, Siblings, Value};
+
+/// Heat's way to pass on fields that a schema lacks.
+const VALUE_SPECS: &str = "value_specs";
+
+pub enum State {
+    Ready,
+    Busy(String),
+    Broken(String),
+    Gone,
+}
+
+pub type Validate = fn(&Properties) -> Result<(), Invalid>;
+pub type WaitsFor = for<'a> fn(&Sibling, &'a Siblings) -> Vec<&'a Sibling>;
+
+/// The declaration of a resource type. A `path` is a property's name, or `outer.inner` for a field of a map
+/// or of a list's items.
+pub struct Rest {
+    schema: Schema,
+    collection: Collection<'static>,
+    marking: Marking,
+    parent: Option<&'static str>,
+    keys: BTreeMap<&'static str, &'static str>,
+    references: Vec<(&'static str, Collection<'static>)>,
+    unsent: BTreeSet<&'static str>,
+    resets: BTreeMap<&'static str, Option<Value>>,
+    comparisons: BTreeMap<&'static str, Compare>,
+    attribute_keys: BTreeMap<&'static str, &'static str>,
+    shifting: &'static [&'static str],
+    unique: &'static [&'static str],
+    address_filter: Option<&'static str>,
+    quota: Option<&'static str>,
+    name_limit: usize,
+    state: fn(&Value) -> State,
+    slow: Option<Pace>,
+    validate: Validate,
+    waits_for: WaitsFor,
+    hooks: Vec<Box<dyn Hooks>>,
+}
+
+impl Rest {
+    pub fn new(schema: Schema, collection: Collection<'static>, marking: Marking) -> Self {
+        Self {
+            schema,
+            collection,
+            marking,
+            parent: None,
+            keys: BTreeMap::new(),
+            references: Vec::new(),
+            unsent: BTreeSet::new(),
+            resets: BTreeMap::new(),
+            comparisons: BTreeMap::new(),
+            attribute_keys: BTreeMap::new(),
+            shifting: &[],
+            unique: &[],
+            address_filter: None,
+            quota: None,
+            name_limit: 255,
+            state: |_| State::Ready,
+            slow: None,
+            validate: |_| Ok(()),
+            waits_for: |_, _| Vec::new(),
+            hooks: Vec::new(),
+        }
+    }
+
+    /// The API's own name for a property or field.
+    pub fn sent_as(mut self, path: &'static str, key: &'static str) -> Self {
+        self.keys.insert(path, key);
+        self
+    }
+
+    /// The value is the name or id of something in `collection`, or a list of them. Ids are sent as `key`.
+    pub fn refers(mut self, path: &'static str, collection: Collection<'static>, key: &'static str) -> Self {
+        self.references.push((path, collection));
+        self.sent_as(path, key)
+    }
+
+    /// The property names the item of `parents` that takes the place of `*` in the collection's path.
+    pub fn under(mut self, property: &'static str, parents: Collection<'static>) -> Self {
+        self.parent = Some(property);
+        self.references.push((property, parents));
+        self.unsent(property)
+    }
+
+    /// The property stays out of the body, for a hook to deal with.
+    pub fn unsent(mut self, property: &'static str) -> Self {
+        self.unsent.insert(property);
+        self
+    }
+
+    /// What an update sends once the property is taken out of the template; `None` leaves the value as it is.
+    /// Otherwise text and lists are emptied, maps and references become null, and the rest is left.
+    pub fn reset(mut self, property: &'static str, value: Option<Value>) -> Self {
+        self.resets.insert(property, value);
+        self
+    }
+
+    /// How drift is told. Only updatable properties are compared, and secret ones never.
+    pub fn compare(mut self, property: &'static str, how: Compare) -> Self {
+        self.comparisons.insert(property, how);
+        self
+    }
+
+    /// The attribute is the field `key` of the resource.
+    pub fn attribute(mut self, name: &'static str, key: &'static str) -> Self {
+        self.attribute_keys.insert(name, key);
+        self
+    }
+
+    /// See [`Rules::shifts`].
+    pub fn shifting(self, attributes: &'static [&'static str]) -> Self {
+        Self { shifting: attributes, ..self }
+    }
+
+    /// No two can agree in all these properties, the first being set. A replacement that keeps them is made
+    /// after the delete.
+    pub fn unique(self, properties: &'static [&'static str]) -> Self {
+        Self { unique: properties, ..self }
+    }
+
+    /// The list filter that finds an existing one by address: `key=`, or `key=prefix`.
+    pub fn by_address(self, filter: &'static str) -> Self {
+        Self { address_filter: Some(filter), ..self }
+    }
+
+    /// Each takes one of the service's quota of this name.
+    pub fn quota(self, name: &'static str) -> Self {
+        Self { quota: Some(name), ..self }
+    }
+
+    /// The longest generated name, if not 255 bytes.
+    pub fn name_limit(self, name_limit: usize) -> Self {
+        Self { name_limit, ..self }
+    }
+
+    pub fn state(self, state: fn(&Value) -> State) -> Self {
+        Self { state, ..self }
+    }
+
+    /// Writes finish in the background, deletes too, and one is refused while another is under way.
+    pub fn slow(self, pace: Pace) -> Self {
+        Self { slow: Some(pace), ..self }
+    }
+
+    pub fn validate(self, validate: Validate) -> Self {
+        Self { validate, ..self }
+    }
+
+    pub fn waits_for(self, waits_for: WaitsFor) -> Self {
+        Self { waits_for, ..self }
+    }
+
+    pub fn hook(mut self, hooks: impl Hooks + 'static) -> Self {
+        self.hooks.push(Box::new(hooks));
+        self
+    }
+
+    /// The same type under another name.
+    pub fn renamed(mut self, name: &'static str, summary: &'static str) -> Self {
+        self.schema = Schema { name, summary, ..self.schema };
+        self
+    }
+
+    pub fn boxed(self) -> Box<dyn Resource> {
+        Box::new(self)
+    }
+
+    fn key<'a>(&self, path: &'a str) -> &'a str {
+        self.keys.get(path).copied().unwrap_or(path)
+    }
+}
+
+impl Definition for Rest {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn validate(&self, properties: &Properties) -> Result<(), Invalid> {
+        let taken = |key: &&String| {
+            ["shared", "tenant_id"].contains(&key.as_str()) || self.schema.property(key).is_some()
+        };
+        if let Some(key) = properties.map(VALUE_SPECS).and_then(|specs| specs.keys().find(taken)) {
+            return Err(Invalid::at(VALUE_SPECS, format!("{key} is not allowed in value_specs")));
+        }
+        (self.validate)(properties)
+    }
+
+    fn waits_for<'a>(&self, this: &Sibling, siblings: &'a Siblings) -> Vec<&'a Sibling> {
+        (self.waits_for)(this, siblings)
+    }
+}
+
+impl Rules for Rest {
+    fn impact(&self, old: &Properties, new: &Properties, changed: &BTreeSet<String>) -> Impact {
+        let own = self.hooks.iter().filter_map(|hook| hook.impact(old, new, changed));
+        let impact = own.fold(Impact::declared(&self.schema, changed), Impact::max);
+        let collides = self.unique.first().is_some_and(|name| rules::is_set(new, name))
+            && !self.unique.iter().any(|name| changed.contains(*name));
+        if impact == Impact::Replace && collides { Impact::DeleteThenCreate } else { impact }
+    }
+
+    fn shifts(&self, attribute: &str) -> bool {
+        self.shifting.contains(&attribute)
+    }
+
+    fn unsettles(&self, attribute: &str, changed: &BTreeSet<String>) -> bool {
+        let key = self.attribute_keys.get(attribute).copied().unwrap_or(attribute);
+        ["show", "status"].contains(&attribute)
+            || self.shifts(attribute)
+            || changed.iter().any(|name| name == VALUE_SPECS || self.key(name) == key)
+            || self.hooks.iter().any(|hook| hook.unsettles(attribute, changed))
+    }
+}

@@ -1,0 +1,118 @@
+//! Points a floating IP at a port, or at a server's first IPv4 address.
+
+use std::net::{IpAddr, Ipv4Addr};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::floating_ip::target;
+use super::{FLOATING_IPS, PORTS, edges, items};
+use crate::openstack::{Cloud, Service};
+use crate::resources::rest::{Collection, Compare, Link, Linked, WaitsFor};
+use crate::resources::{Candidate, Context, Error, Resource, Result};
+use crate::template::schema::string;
+use crate::template::{Schema, Value};
+
+const SERVERS: Collection = Collection::new(Service::Compute, &["servers"], "server", "servers");
+
+pub(super) fn association() -> Box<dyn Resource> {
+    let schema = Schema::new("OS::Neutron::FloatingIPAssociation", "Points a floating IP at a port.");
+    Linked::<Association>::boxed(schema.properties([
+        string("floatingip_id").required().updatable(),
+        string("port_id").required().updatable().custom("neutron.port"),
+        string("fixed_ip_address").updatable().custom("ip_addr"),
+    ]))
+}
+
+pub(super) fn nova_association() -> Box<dyn Resource> {
+    let schema =
+        Schema::new("OS::Nova::FloatingIPAssociation", "Points a floating IP at a server, through Neutron.");
+    Linked::<Association>::boxed(schema.properties([
+        string("floating_ip").required().updatable(),
+        string("server_id").required().updatable().custom("nova.server"),
+    ]))
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Association {
+    floating_ip: String,
+    port: String,
+    address: Option<String>,
+}
+
+#[async_trait]
+impl Link for Association {
+    const ENDS: &[&str] = &["floatingip_id", "port_id", "floating_ip", "server_id"];
+    const WAITS_FOR: WaitsFor = |this, siblings| {
+        ["port_id", "server_id"]
+            .iter()
+            .flat_map(|name| edges::path_to(edges::get(this, name), siblings))
+            .collect()
+    };
+
+    async fn resolve(cx: &Context) -> Result<Self> {
+        if cx.properties.get("server_id").is_some() {
+            let (port, address) = first_ipv4(cx.cloud()?, &SERVERS.named_by(cx, "server_id").await?).await?;
+            return Ok(Self {
+                floating_ip: floating_ip(cx, "floating_ip").await?,
+                port,
+                address: Some(address),
+            });
+        }
+        Ok(Self {
+            floating_ip: floating_ip(cx, "floatingip_id").await?,
+            port: PORTS.named_by(cx, "port_id").await?,
+            address: cx.properties.text("fixed_ip_address").map(str::to_owned),
+        })
+    }
+
+    async fn exists(&self, cloud: &Cloud) -> Result<bool> {
+        let live = FLOATING_IPS.read(cloud, &self.floating_ip).await?.unwrap_or_default();
+        let same = |address: &str| Compare::Loosely.agrees(&address.into(), &live["fixed_ip_address"]);
+        Ok(live["port_id"] == self.port && self.address.as_deref().is_none_or(same))
+    }
+
+    async fn make(&self, cloud: &Cloud) -> Result<()> {
+        FLOATING_IPS
+            .update(cloud, &self.floating_ip, target(self.port.as_str(), self.address.clone()))
+            .await
+            .map(drop)
+    }
+
+    async fn remove(&self, cloud: &Cloud, next: Option<&Self>) -> Result<()> {
+        let moves = next.is_some_and(|next| next.floating_ip == self.floating_ip);
+        if !moves && self.exists(cloud).await? {
+            FLOATING_IPS.update(cloud, &self.floating_ip, target((), ())).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Floating IPs have no names, so the address stands in for one.
+async fn floating_ip(cx: &Context, property: &str) -> Result<String> {
+    let Some(address) = cx.properties.text(property).filter(|text| text.parse::<IpAddr>().is_ok()) else {
+        return FLOATING_IPS.named_by(cx, property).await;
+    };
+    match FLOATING_IPS.having(cx.cloud()?, "floating_ip_address", address).await?.as_slice() {
+        [only] => Ok(Candidate::of(only).id),
+        others => Err(Error::invalid(format!(
+            "{property}: {} floating IPs have the address {address}",
+            others.len()
+        ))),
+    }
+}
+
+/// Nova lists a server's addresses in the order of its interfaces, and Neutron its ports in none.
+async fn first_ipv4(cloud: &Cloud, server: &str) -> Result<(String, String)> {
+    let mut ports = PORTS.having(cloud, "device_id", server).await?;
+    if ports.len() > 1 {
+        let addresses = SERVERS.read(cloud, server).await?.unwrap_or_default()["addresses"].to_string();
+        ports.sort_by_key(|port| addresses.find(&port["mac_address"].to_string()).unwrap_or(usize::MAX));
+    }
+    let ipv4 = |port: &Value| {
+        let mut addresses = items(&port["fixed_ips"]).iter().filter_map(|ip| ip["ip_address"].as_str());
+        Some((Candidate::of(port).id, addresses.find(|text| text.parse::<Ipv4Addr>().is_ok())?.to_owned()))
+    };
+    ports.iter().find_map(ipv4).ok_or_else(|| Error::invalid(format!("server {server} has no IPv4 address")))
+}

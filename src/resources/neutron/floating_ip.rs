@@ -1,0 +1,129 @@
+//! An address on an external network.
+
+use async_trait::async_trait;
+use serde_json::json;
+
+use super::{FLOATING_IPS, NETWORKS, PORTS, SUBNETS, declare, edges};
+use crate::resources::rest::{Hooks, Rest, rules};
+use crate::resources::{Change, Context, Error, Result};
+use crate::template::schema::{map, string};
+use crate::template::{Map, Properties, Schema, Value};
+
+/// Saved data: where the address pointed before it made way for its replacement.
+const RELEASED: &str = "releasedPort";
+
+fn floating(schema: Schema) -> Rest {
+    declare(schema, FLOATING_IPS).by_address("floating_ip_address=").quota("floatingip")
+}
+
+pub(super) fn floating_ip() -> Rest {
+    let schema = Schema::new("OS::Neutron::FloatingIP", "An external address, which can point at a port.")
+        .properties([
+            string("floating_network").required().custom("neutron.network"),
+            string("floating_network_id").alias_of("floating_network"),
+            string("floating_subnet").custom("neutron.subnet"),
+            string("floating_ip_address").custom("ip_addr"),
+            string("port_id").updatable().custom("neutron.port"),
+            string("fixed_ip_address").updatable().custom("ip_addr"),
+            string("dns_name").updatable().custom("rel_dns_name"),
+            string("dns_domain").updatable().custom("dns_domain"),
+            map("value_specs").default(Map::new()),
+        ])
+        .attributes([
+            "router_id",
+            "tenant_id",
+            "floating_network_id",
+            "fixed_ip_address",
+            "floating_ip_address",
+            "port_id",
+        ]);
+    floating(schema)
+        .refers("floating_network", NETWORKS, "floating_network_id")
+        .refers("floating_subnet", SUBNETS, "subnet_id")
+        .refers("port_id", PORTS, "port_id")
+        .shifting(&["router_id", "fixed_ip_address", "port_id"])
+        .unique(&["floating_ip_address"])
+        .validate(|properties| {
+            rules::needs(
+                properties,
+                "port_id",
+                rules::is_set(properties, "fixed_ip_address"),
+                "fixed_ip_address is",
+            )
+        })
+        .waits_for(|this, siblings| {
+            let gateways = edges::gateways_on(edges::get(this, "floating_network"), siblings);
+            [gateways, edges::path_to(edges::get(this, "port_id"), siblings)].concat()
+        })
+        .hook(Target)
+}
+
+pub(super) fn nova_floating_ip() -> Rest {
+    let schema =
+        Schema::new("OS::Nova::FloatingIP", "An external address, in its old form; made through Neutron.")
+            .properties([string("pool")])
+            .attributes(["pool", "ip"]);
+    floating(schema)
+        .refers("pool", NETWORKS, "floating_network_id")
+        .attribute("pool", "floating_network_id")
+        .attribute("ip", "floating_ip_address")
+        .waits_for(|this, siblings| edges::gateways_on(edges::get(this, "pool"), siblings))
+        .hook(OnlyPool)
+}
+
+/// The two fields only make sense together.
+pub(super) fn target(port: impl Into<Value>, address: impl Into<Value>) -> Map {
+    Map::from_iter([("port_id".to_owned(), port.into()), ("fixed_ip_address".to_owned(), address.into())])
+}
+
+struct Target;
+
+#[async_trait]
+impl Hooks for Target {
+    async fn updating(&self, _cx: &Context, change: &Change, wanted: &Map, body: &mut Map) -> Result<()> {
+        if change.has("port_id") || change.has("fixed_ip_address") {
+            body.extend(target(wanted.get("port_id").cloned(), wanted.get("fixed_ip_address").cloned()));
+        }
+        Ok(())
+    }
+
+    /// A port's address takes only one floating IP from each external network.
+    async fn release(&self, cx: &Context, next: &Properties) -> Result<()> {
+        let (cloud, id) = (cx.cloud()?, cx.id()?);
+        let Some(port) = next.text("port_id") else { return Ok(()) };
+        let live = FLOATING_IPS.read(cloud, id).await?.unwrap_or_default();
+        if live["port_id"] == PORTS.resolve(cloud, port).await? {
+            cx.save(RELEASED, &json!(target(live["port_id"].clone(), live["fixed_ip_address"].clone())))
+                .await?;
+            FLOATING_IPS.update(cloud, id, target((), ())).await?;
+        }
+        Ok(())
+    }
+
+    async fn restore(&self, cx: &Context) -> Result<()> {
+        if let Some(target) = cx.saved(RELEASED)? {
+            FLOATING_IPS.update(cx.cloud()?, cx.id()?, target).await?;
+        }
+        cx.note(RELEASED, &Value::Null)
+    }
+}
+
+/// Without a `pool`, the cloud's only external network is meant.
+struct OnlyPool;
+
+#[async_trait]
+impl Hooks for OnlyPool {
+    async fn creating(&self, cx: &Context, body: &mut Map) -> Result<()> {
+        if !body.contains_key("floating_network_id") {
+            let external = NETWORKS.list(cx.cloud()?, &[("router:external", "true")]).await?;
+            let [only] = external.as_slice() else {
+                return Err(Error::invalid(format!(
+                    "pool must be set: the cloud has {} external networks",
+                    external.len()
+                )));
+            };
+            body.insert("floating_network_id".to_owned(), only["id"].clone());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,137 @@
+//! Networks and their segments.
+
+use async_trait::async_trait;
+
+use super::hooks::Agents;
+use super::{NETWORKS, QOS_POLICIES, SEGMENTS, declare};
+use crate::resources::rest::{Compare, Hooks, Rest, rules};
+use crate::resources::{Change, Context, Result};
+use crate::template::schema::{Property, boolean, integer, list, map, string};
+use crate::template::{Invalid, Map, Properties, Schema, Value};
+
+const PROVIDER_KEYS: [(&str, &str); 3] = [
+    ("network_type", "provider:network_type"),
+    ("physical_network", "provider:physical_network"),
+    ("segmentation_id", "provider:segmentation_id"),
+];
+
+fn network_type() -> Property {
+    string("network_type").required().one_of(["local", "vlan", "vxlan", "gre", "geneve", "flat"])
+}
+
+fn network(schema: Schema) -> Rest {
+    let schema = schema.attributes(["status", "subnets", "segments"]).properties([
+        string("name").updatable(),
+        boolean("admin_state_up").updatable().default(true),
+        boolean("port_security_enabled").updatable(),
+        string("dns_domain").updatable().custom("dns_domain"),
+        string("tenant_id"),
+        list("tags").updatable().of_strings(),
+    ]);
+    // An RBAC policy shows as `shared` too.
+    declare(schema, NETWORKS)
+        .compare("shared", Compare::Never)
+        .shifting(&["subnets", "segments"])
+        .quota("network")
+        .hook(Segments)
+}
+
+pub(super) fn net() -> Rest {
+    let schema = Schema::new("OS::Neutron::Net", "A virtual network.")
+        .properties([
+            map("value_specs").updatable().default(Map::new()),
+            boolean("shared").updatable().default(false),
+            list("dhcp_agent_ids").updatable(),
+            string("qos_policy").updatable().custom("neutron.qos_policy"),
+            list("availability_zone_hints"),
+        ])
+        .attributes([
+            "name",
+            "admin_state_up",
+            "tenant_id",
+            "port_security_enabled",
+            "mtu",
+            "qos_policy_id",
+            "l2_adjacency",
+        ]);
+    network(schema).refers("qos_policy", QOS_POLICIES, "qos_policy_id").unsent("dhcp_agent_ids").hook(
+        Agents {
+            collection: NETWORKS,
+            properties: &["dhcp_agent_ids"],
+            paths: ("dhcp-agents", "dhcp-networks"),
+            id_key: "network_id",
+        },
+    )
+}
+
+pub(super) fn provider_net() -> Rest {
+    let schema = Schema::new("OS::Neutron::ProviderNet", "A network that maps onto a physical one.")
+        .properties([
+            network_type().updatable(),
+            string("physical_network").updatable(),
+            string("segmentation_id").updatable(),
+            boolean("shared").updatable().default(true),
+            boolean("router_external").updatable().default(false),
+            list("availability_zone_hints").updatable(),
+        ]);
+    let rest = PROVIDER_KEYS
+        .iter()
+        .fold(network(schema), |rest, (name, key)| rest.sent_as(name, key).reset(name, None));
+    rest.sent_as("router_external", "router:external").validate(provider_rules).hook(Provider)
+}
+
+pub(super) fn segment() -> Rest {
+    let schema = Schema::new("OS::Neutron::Segment", "One segment of a routed network.").properties([
+        string("network").required().custom("neutron.network"),
+        network_type(),
+        string("physical_network"),
+        integer("segmentation_id").min(1),
+        string("name").updatable(),
+        string("description").updatable(),
+    ]);
+    declare(schema, SEGMENTS.read_singly()).refers("network", NETWORKS, "network_id").validate(provider_rules)
+}
+
+fn provider_rules(properties: &Properties) -> Result<(), Invalid> {
+    let kind = properties.text("network_type").unwrap_or_default();
+    let when = format!("network_type is {kind}");
+    rules::forbids(properties, "segmentation_id", matches!(kind, "local" | "flat"), &when)?;
+    rules::forbids(
+        properties,
+        "physical_network",
+        matches!(kind, "local" | "vxlan" | "gre" | "geneve"),
+        &when,
+    )
+}
+
+struct Segments;
+
+#[async_trait]
+impl Hooks for Segments {
+    async fn attributes(&self, cx: &Context, _live: &Value, attributes: &mut Map) -> Result<()> {
+        if cx.host.reads_attribute("segments") {
+            // Only administrators may list them, and only where the extension is on.
+            let mut segments = match SEGMENTS.having(cx.cloud()?, "network_id", cx.id()?).await {
+                Err(error) if matches!(error.status, Some(403 | 404)) => Vec::new(),
+                other => other?,
+            };
+            // The one that came with the network has no name, and goes first.
+            segments.sort_by_key(|segment| !segment["name"].is_null());
+            attributes.insert("segments".to_owned(), segments.into());
+        }
+        Ok(())
+    }
+}
+
+struct Provider;
+
+#[async_trait]
+impl Hooks for Provider {
+    /// Neutron takes a new segmentation id only with the fields that it belongs to.
+    async fn updating(&self, _cx: &Context, change: &Change, wanted: &Map, body: &mut Map) -> Result<()> {
+        if change.has("segmentation_id") {
+            body.extend(wanted.clone().into_iter().filter(|(key, _)| key.starts_with("provider:")));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! A router's way out, as a resource of its own.
+
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{NETWORKS, ROUTERS, edges};
+use crate::openstack::Cloud;
+use crate::resources::rest::{Link, Linked, WaitsFor};
+use crate::resources::{Context, Resource, Result};
+use crate::template::schema::string;
+use crate::template::{Map, Schema, Value};
+
+pub(super) fn router_gateway() -> Box<dyn Resource> {
+    Linked::<Gateway>::boxed(
+        Schema::new(edges::GATEWAY, "Joins a router to an external network.").properties([
+            string("router_id").required().custom("neutron.router"),
+            string("network").custom("neutron.network"),
+            string("network_id").alias_of("network"),
+        ]),
+    )
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Gateway {
+    router: String,
+    network: String,
+}
+
+impl Gateway {
+    async fn set(&self, cloud: &Cloud, gateway: Value) -> Result<()> {
+        let body = Map::from_iter([("external_gateway_info".to_owned(), gateway)]);
+        ROUTERS.update(cloud, &self.router, body).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Link for Gateway {
+    const ENDS: &[&str] = &["router_id", "network"];
+    const WAITS_FOR: WaitsFor = |this, siblings| {
+        let interfaces = edges::with(siblings, edges::INTERFACE, "router", edges::get(this, "router_id"));
+        [interfaces, edges::subnets_of(edges::get(this, "network"), siblings)].concat()
+    };
+
+    async fn resolve(cx: &Context) -> Result<Self> {
+        Ok(Self {
+            router: ROUTERS.named_by(cx, "router_id").await?,
+            network: NETWORKS.named_by(cx, "network").await?,
+        })
+    }
+
+    fn id(&self) -> Option<String> {
+        Some(format!("{}:{}", self.router, self.network))
+    }
+
+    async fn exists(&self, cloud: &Cloud) -> Result<bool> {
+        let router = ROUTERS.read(cloud, &self.router).await?.unwrap_or_default();
+        Ok(router["external_gateway_info"]["network_id"] == self.network)
+    }
+
+    async fn make(&self, cloud: &Cloud) -> Result<()> {
+        self.set(cloud, json!({"network_id": self.network})).await
+    }
+
+    async fn remove(&self, cloud: &Cloud, _next: Option<&Self>) -> Result<()> {
+        if self.exists(cloud).await? { self.set(cloud, json!({})).await } else { Ok(()) }
+    }
+
+    /// The network may only be spelt another way, and then the old one's removal would undo the new.
+    fn collides(changed: &BTreeSet<String>) -> bool {
+        !changed.contains("router_id")
+    }
+}

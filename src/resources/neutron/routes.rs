@@ -1,0 +1,104 @@
+//! Static routes of a router.
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{ROUTERS, edges, items};
+use crate::openstack::Cloud;
+use crate::openstack::Service::Network;
+use crate::resources::rest::{Compare, Link, Linked, WaitsFor};
+use crate::resources::{Context, Resource, Result};
+use crate::template::schema::{Property, list, string};
+use crate::template::{Schema, Value};
+
+pub(super) fn route_fields() -> [Property; 2] {
+    [string("destination").required().custom("net_cidr"), string("nexthop").required().custom("ip_addr")]
+}
+
+pub(super) fn extra_route() -> Box<dyn Resource> {
+    Linked::<Routes>::boxed(
+        Schema::new("OS::Neutron::ExtraRoute", "One static route of a router.").properties([
+            string("router_id").required().custom("neutron.router"),
+            string("destination").required(),
+            string("nexthop").required(),
+        ]),
+    )
+}
+
+pub(super) fn extra_route_set() -> Box<dyn Resource> {
+    Linked::<Routes>::boxed(
+        Schema::new("OS::Neutron::ExtraRouteSet", "Some of a router's static routes.").properties([
+            string("router").required().custom("neutron.router"),
+            list("routes").updatable().default(Vec::<Value>::new()).of_maps(route_fields()),
+        ]),
+    )
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Routes {
+    router: String,
+    routes: Vec<Value>,
+}
+
+fn among(routes: &[Value], route: &Value) -> bool {
+    routes.iter().any(|other| Compare::Loosely.agrees(route, other))
+}
+
+impl Routes {
+    /// These calls are atomic and safe to repeat, unlike setting the router's whole list.
+    async fn call(&self, cloud: &Cloud, action: &str, routes: Vec<&Value>) -> Result<()> {
+        if !routes.is_empty() {
+            let body = json!({"router": {"routes": routes}});
+            cloud.put(Network, &["routers", &self.router, action]).json(&body).send().await?;
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Link for Routes {
+    const ENDS: &[&str] = &[];
+    const EXCLUSIVE: bool = true;
+    const WAITS_FOR: WaitsFor = |this, siblings| {
+        ["router", "router_id"]
+            .iter()
+            .flat_map(|name| edges::legs_of(edges::get(this, name), siblings))
+            .collect()
+    };
+
+    async fn resolve(cx: &Context) -> Result<Self> {
+        let get = |name| cx.properties.get(name);
+        let (router, routes) = match get("destination") {
+            Some(destination) => {
+                ("router_id", vec![json!({"destination": destination, "nexthop": get("nexthop")})])
+            }
+            None => ("router", cx.properties.list("routes").to_vec()),
+        };
+        Ok(Self { router: ROUTERS.named_by(cx, router).await?, routes })
+    }
+
+    async fn exists(&self, cloud: &Cloud) -> Result<bool> {
+        let router = ROUTERS.read(cloud, &self.router).await?;
+        Ok(router
+            .is_some_and(|router| self.routes.iter().all(|route| among(items(&router["routes"]), route))))
+    }
+
+    async fn is_taken(&self, cloud: &Cloud) -> Result<bool> {
+        Ok(!self.routes.is_empty() && self.exists(cloud).await?)
+    }
+
+    async fn make(&self, cloud: &Cloud) -> Result<()> {
+        self.call(cloud, "add_extraroutes", self.routes.iter().collect()).await
+    }
+
+    async fn remove(&self, cloud: &Cloud, next: Option<&Self>) -> Result<()> {
+        let kept = next.map_or(&[][..], |next| &next.routes);
+        self.call(
+            cloud,
+            "remove_extraroutes",
+            self.routes.iter().filter(|route| !among(kept, route)).collect(),
+        )
+        .await
+    }
+}

@@ -1,0 +1,181 @@
+//! Security groups, and rules that are resources of their own.
+
+use async_trait::async_trait;
+use futures::future::try_join_all;
+use http::Method;
+use serde_json::json;
+
+use super::rule_set::{self, Gap, PROTOCOLS};
+use super::{SECURITY_GROUPS, declare, items};
+use crate::openstack::Service::Network;
+use crate::plan::Difference;
+use crate::resources::rest::{Collection, Hooks, Rest, rules};
+use crate::resources::{Candidate, Change, Class, Context, Error, Result};
+use crate::template::schema::{Property, boolean, integer, list, string};
+use crate::template::{Invalid, Map, Properties, Schema, Value};
+
+const RULES: Collection =
+    Collection::new(Network, &["security-group-rules"], "security_group_rule", "security_group_rules");
+const DEFAULT_EGRESS: &str = "default_egress_rules";
+/// Saved data: this cloud gives new groups no egress rules, and its choice stands.
+const BORN_CLOSED: &str = "bornClosed";
+
+fn rule_fields() -> [Property; 6] {
+    [
+        string("direction").default("ingress").one_of(["ingress", "egress"]),
+        string("ethertype").default("IPv4").one_of(["IPv4", "IPv6"]),
+        integer("port_range_min").range(0, 65535),
+        integer("port_range_max").range(0, 65535),
+        string("remote_ip_prefix").custom("net_cidr"),
+        string("description"),
+    ]
+}
+
+fn protocol() -> Property {
+    let names = PROTOCOLS.iter().map(|(name, _)| name.to_string());
+    string("protocol").one_of(names.chain((0..=255).map(|number: u8| number.to_string())))
+}
+
+pub(super) fn security_group() -> Rest {
+    let schema = Schema::new("OS::Neutron::SecurityGroup", "Firewall rules for ports.").properties([
+        string("name").updatable(),
+        string("description").updatable(),
+        list("rules").updatable().default(Vec::<Value>::new()).of_maps(rule_fields().into_iter().chain([
+            protocol(),
+            string("remote_mode").default("remote_ip_prefix").one_of(["remote_ip_prefix", "remote_group_id"]),
+            string("remote_group_id").custom("neutron.security_group"),
+        ])),
+        boolean("stateful").updatable(),
+        boolean(DEFAULT_EGRESS).updatable(),
+    ]);
+    declare(schema, SECURITY_GROUPS)
+        .unsent("rules")
+        .unsent(DEFAULT_EGRESS)
+        .reset("stateful", Some(true.into()))
+        .quota("security_group")
+        .validate(|properties| match properties.text("name") {
+            Some("default") => Err(Invalid::at("name", "a security group cannot be named `default`")),
+            _ => Ok(()),
+        })
+        .hook(OwnRules)
+}
+
+pub(super) fn rule() -> Rest {
+    let schema = Schema::new("OS::Neutron::SecurityGroupRule", "One rule in a security group.")
+        .properties(rule_fields())
+        .properties([
+            string("security_group").required().custom("neutron.security_group"),
+            string("remote_group").custom("neutron.security_group"),
+            protocol().default("tcp"),
+        ]);
+    declare(schema, RULES)
+        .refers("security_group", SECURITY_GROUPS, "security_group_id")
+        .refers("remote_group", SECURITY_GROUPS, "remote_group_id")
+        .unique(&[
+            "security_group",
+            "direction",
+            "ethertype",
+            "protocol",
+            "port_range_min",
+            "port_range_max",
+            "remote_group",
+            "remote_ip_prefix",
+        ])
+        .quota("security_group_rule")
+        .validate(validate_rule)
+}
+
+fn validate_rule(properties: &Properties) -> Result<(), Invalid> {
+    rules::not_both(properties, "remote_group", "remote_ip_prefix")?;
+    // For ICMP the two numbers are a type and a code.
+    let has_ports = rules::is_set(properties, "protocol")
+        && !matches!(properties.text("protocol"), Some("icmp" | "icmpv6" | "ipv6-icmp" | "1" | "58"));
+    match (properties.integer("port_range_min"), properties.integer("port_range_max")) {
+        (Some(min), Some(max)) if has_ports && min > max => {
+            Err(Invalid::at("port_range_min", "port_range_min is greater than port_range_max"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// As in Heat, a group lets everything out until its template has an egress rule.
+fn lets_all_out(properties: &Properties) -> bool {
+    properties.flag(DEFAULT_EGRESS) != Some(false)
+        && !properties.list("rules").iter().any(|rule| rule["direction"] == "egress")
+}
+
+async fn wanted(cx: &Context, fresh: bool) -> Result<Vec<Value>> {
+    let mut wanted = Vec::new();
+    for rule in cx.properties.list("rules") {
+        let mut rule = rule_set::from_template(rule, cx.id()?);
+        if let Some(Value::String(group)) = rule.get_mut("remote_group_id") {
+            *group = if fresh {
+                SECURITY_GROUPS.pin(cx, group).await?
+            } else {
+                SECURITY_GROUPS.recall(cx, group).await?
+            };
+        }
+        wanted.push(rule.into());
+    }
+    if lets_all_out(&cx.properties) && cx.saved(BORN_CLOSED)? != Some(true) {
+        wanted.extend(rule_set::allow_all_egress());
+    }
+    Ok(wanted)
+}
+
+struct OwnRules;
+
+#[async_trait]
+impl Hooks for OwnRules {
+    fn quota(&self, properties: &Properties) -> Vec<(&'static str, i64)> {
+        let count = properties.list("rules").len() + if lets_all_out(properties) { 2 } else { 0 };
+        vec![("security_group_rule", count.try_into().unwrap_or(i64::MAX))]
+    }
+
+    /// Stateful is the default, and older clouds refuse the field.
+    async fn creating(&self, _cx: &Context, body: &mut Map) -> Result<()> {
+        body.retain(|key, value| key != "stateful" || value == false);
+        Ok(())
+    }
+
+    async fn finish(&self, cx: &Context, live: &Value, change: Option<&Change>) -> Result<bool> {
+        let has_egress =
+            items(&live["security_group_rules"]).iter().any(|rule| rule["direction"] == "egress");
+        match change {
+            Some(change) if !change.has("rules") && !change.has(DEFAULT_EGRESS) => return Ok(false),
+            None if !has_egress && lets_all_out(&cx.properties) => cx.note(BORN_CLOSED, &true)?,
+            _ => {}
+        }
+        let (cloud, wanted) = (cx.cloud()?, wanted(cx, true).await?);
+        let Gap { stale, missing } = rule_set::gap(&wanted, live);
+        let stale: Vec<_> = stale.into_iter().map(|rule| Candidate::of(rule).id).collect();
+        try_join_all(stale.iter().map(|id| RULES.delete(cloud, id)).collect::<Vec<_>>()).await?;
+        if !missing.is_empty() {
+            let mut bodies: Vec<_> = missing.into_iter().cloned().collect();
+            bodies.iter_mut().for_each(|rule| rule["security_group_id"] = live["id"].clone());
+            let request =
+                RULES.request(cloud, Method::POST, &[]).await?.json(&json!({"security_group_rules": bodies}));
+            // A call that was given up on can land late. The next try reads the group again.
+            let late = |error: Error| match error.is("SecurityGroupRuleExists") {
+                true => error.with_class(Class::Conflict),
+                false => error,
+            };
+            request.send().await.map_err(late)?;
+        }
+        Ok(cx.host.reads_attribute("show"))
+    }
+
+    async fn differences(&self, cx: &Context, live: &Value) -> Result<Vec<Difference>> {
+        let wanted = wanted(cx, false).await?;
+        let Gap { stale, missing } = rule_set::gap(&wanted, live);
+        if stale.is_empty() && missing.is_empty() {
+            return Ok(Vec::new());
+        }
+        // The template's own spelling is kept for the rules that stand, so that only the drift shows.
+        let given = cx.properties.list("rules").iter().zip(&wanted);
+        let standing = given.filter(|(_, rule)| !missing.contains(rule)).map(|(rule, _)| rule.clone());
+        let actual =
+            standing.chain(stale.into_iter().map(|rule| rule_set::essentials(rule).into())).collect();
+        Ok(vec![Difference { property: "rules".to_owned(), actual }])
+    }
+}

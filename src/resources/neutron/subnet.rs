@@ -1,0 +1,96 @@
+//! A range of addresses on a network.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use super::{NETWORKS, SEGMENTS, SUBNET_POOLS, SUBNETS, declare, routes};
+use crate::plan::Impact;
+use crate::resources::rest::{Compare, Hooks, Rest, rules};
+use crate::template::schema::{boolean, integer, list, map, string};
+use crate::template::{Invalid, Map, Properties, Schema, Value};
+
+const IPV6_MODES: [&str; 3] = ["dhcpv6-stateful", "dhcpv6-stateless", "slaac"];
+
+pub(super) fn subnet() -> Rest {
+    let address = |name| string(name).required().custom("ip_addr");
+    let schema = Schema::new("OS::Neutron::Subnet", "A range of addresses on a network.")
+        .properties([
+            string("name").updatable(),
+            string("network").required().custom("neutron.network"),
+            string("network_id").alias_of("network"),
+            string("cidr").custom("net_cidr"),
+            string("subnetpool").custom("neutron.subnetpool"),
+            integer("prefixlen").min(0),
+            integer("ip_version").default(4).one_of([4, 6]),
+            list("dns_nameservers").updatable().default(Vec::<Value>::new()),
+            string("gateway_ip").updatable(),
+            boolean("enable_dhcp").updatable().default(true),
+            list("allocation_pools").updatable().of_maps([address("start"), address("end")]),
+            list("host_routes").updatable().of_maps(routes::route_fields()),
+            string("ipv6_ra_mode").one_of(IPV6_MODES),
+            string("ipv6_address_mode").one_of(IPV6_MODES),
+            string("segment").updatable().custom("neutron.segment"),
+            string("tenant_id"),
+            list("tags").updatable().of_strings(),
+            map("value_specs").updatable().default(Map::new()),
+        ])
+        .attributes(["name", "network_id", "tenant_id", "allocation_pools", "gateway_ip", "host_routes"])
+        .attributes(["ip_version", "cidr", "dns_nameservers", "enable_dhcp"]);
+    declare(schema, SUBNETS)
+        .refers("network", NETWORKS, "network_id")
+        .refers("subnetpool", SUBNET_POOLS, "subnetpool_id")
+        .refers("segment", SEGMENTS, "segment_id")
+        .compare("dns_nameservers", Compare::InOrder)
+        .reset("gateway_ip", None)
+        .reset("allocation_pools", None)
+        .unique(&["cidr", "network"])
+        .by_address("cidr=")
+        .quota("subnet")
+        .validate(validate)
+        .hook(Gateway)
+}
+
+fn validate(properties: &Properties) -> Result<(), Invalid> {
+    rules::either(properties, "cidr", "subnetpool")?;
+    rules::not_both(properties, "subnetpool", "cidr")?;
+    if properties.integer("prefixlen") != Some(0) {
+        rules::not_both(properties, "prefixlen", "cidr")?;
+    }
+    let modes = ["ipv6_ra_mode", "ipv6_address_mode"];
+    for mode in modes {
+        rules::forbids(properties, mode, properties.integer("ip_version") == Some(4), "ip_version is 4")?;
+    }
+    if modes.iter().all(|mode| rules::is_set(properties, mode))
+        && properties.get(modes[0]) != properties.get(modes[1])
+    {
+        return Err(Invalid::at(
+            modes[0],
+            "ipv6_ra_mode and ipv6_address_mode must be equal when both are set",
+        ));
+    }
+    let gateway = properties.text("gateway_ip").filter(|_| rules::is_set(properties, "gateway_ip"));
+    if gateway.is_some_and(|text| !matches!(text, "auto" | "~") && text.parse::<IpAddr>().is_err()) {
+        return Err(Invalid::at("gateway_ip", "gateway_ip must be an IP address, `auto`, or empty for none"));
+    }
+    Ok(())
+}
+
+struct Gateway;
+
+impl Hooks for Gateway {
+    fn impact(&self, old: &Properties, new: &Properties, changed: &BTreeSet<String>) -> Option<Impact> {
+        let moved = changed.contains("segment")
+            && rules::is_set(old, "segment")
+            && old.get("segment") != new.get("segment");
+        moved.then(|| Impact::Refuse("a subnet cannot leave its segment".to_owned()))
+    }
+
+    /// An empty `gateway_ip` asks for no gateway, and an absent one for the first address.
+    fn shape(&self, properties: &Properties, body: &mut Map) {
+        match properties.values.get("gateway_ip").and_then(Value::as_str) {
+            Some("" | "~") => body.insert("gateway_ip".to_owned(), Value::Null),
+            Some("auto") => body.shift_remove("gateway_ip"),
+            _ => None,
+        };
+    }
+}

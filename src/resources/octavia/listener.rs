@@ -1,0 +1,35 @@
+//! A port that a load balancer listens on.
+
+use super::{LISTENERS, LOAD_BALANCERS, POOLS, declare, port, protocol};
+use crate::resources::rest::{Rest, rules};
+use crate::template::schema::{integer, list, string};
+use crate::template::{Schema, Value};
+
+pub(super) fn listener() -> Rest {
+    let schema = Schema::new("OS::Octavia::Listener", "A port that a load balancer listens on.")
+        .properties([
+            string("name").updatable(),
+            string("description").updatable().default(""),
+            string("loadbalancer").required().custom("octavia.loadbalancer"),
+            protocol(),
+            port("protocol_port").required(),
+            string("default_pool").updatable().custom("octavia.pool"),
+            string("default_tls_container_ref").updatable(),
+            list("sni_container_refs").updatable(),
+            integer("connection_limit").updatable().default(-1).min(-1),
+            list("allowed_cidrs").updatable().of(string("").custom("net_cidr")),
+            string("tenant_id"),
+        ])
+        .attributes(["loadbalancers", "default_pool_id"]);
+    declare(schema, LISTENERS)
+        .refers("loadbalancer", LOAD_BALANCERS, "loadbalancer_id")
+        .refers("default_pool", POOLS, "default_pool_id")
+        .reset("default_tls_container_ref", Some(Value::Null))
+        .shifting(&["default_pool_id"])
+        .unique(&["loadbalancer", "protocol_port"])
+        .quota("listener")
+        .validate(|properties| {
+            let terminates = properties.text("protocol") == Some("TERMINATED_HTTPS");
+            rules::needs(properties, "default_tls_container_ref", terminates, "protocol is TERMINATED_HTTPS")
+        })
+}

@@ -1,0 +1,205 @@
+//! The calls that every REST collection takes.
+
+use http::Method;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::Pace;
+use crate::openstack::{Cloud, Request, Service};
+use crate::resources::{Class, Context, Result};
+use crate::template::{Map, Value};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Collection<'a> {
+    pub(super) service: Service,
+    path: &'static [&'static str],
+    list_path: &'static [&'static str],
+    /// The key of one item in a body; empty where items are bare.
+    singular: &'static str,
+    pub(super) plural: &'static str,
+    microversion: u32,
+    pub(super) filters_names: bool,
+    shares_reads: bool,
+    parent: &'a str,
+    among: Option<(&'a str, &'a str)>,
+}
+
+impl<'a> Collection<'a> {
+    /// A `*` in the path stands for the parent given to [`under`](Self::under).
+    pub const fn new(
+        service: Service,
+        path: &'static [&'static str],
+        singular: &'static str,
+        plural: &'static str,
+    ) -> Self {
+        Self {
+            service,
+            path,
+            list_path: path,
+            singular,
+            plural,
+            microversion: 0,
+            filters_names: true,
+            shares_reads: true,
+            parent: "",
+            among: None,
+        }
+    }
+
+    /// Where the list with full items is.
+    pub const fn listed_at(self, list_path: &'static [&'static str]) -> Self {
+        Self { list_path, ..self }
+    }
+
+    /// Calls ask for this minor version, or for the cloud's highest if that is lower.
+    pub const fn microversion(self, microversion: u32) -> Self {
+        Self { microversion, ..self }
+    }
+
+    /// Its list takes no `name` filter.
+    pub const fn without_name_filter(self) -> Self {
+        Self { filters_names: false, ..self }
+    }
+
+    /// Its list shows less than a read does, or is too long to stand in for one.
+    pub const fn read_singly(self) -> Self {
+        Self { shares_reads: false, ..self }
+    }
+
+    pub const fn under(self, parent: &'a str) -> Self {
+        Self { parent, ..self }
+    }
+
+    /// A filter for the list that shared reads use, such as a stack's tag. What it misses is read singly.
+    pub const fn among(self, key: &'a str, value: &'a str) -> Self {
+        Self { among: Some((key, value)), ..self }
+    }
+
+    /// A call to the collection, or to `below` it.
+    pub async fn request(self, cloud: &Cloud, method: Method, below: &[&str]) -> Result<Request> {
+        self.request_at(cloud, method, &[self.path, below].concat(), self.path.len()).await
+    }
+
+    async fn request_at(self, cloud: &Cloud, method: Method, path: &[&str], own: usize) -> Result<Request> {
+        let segments = path.iter().enumerate();
+        let path: Vec<_> =
+            segments.map(|(at, part)| if at < own && *part == "*" { self.parent } else { part }).collect();
+        let minor = match self.microversion {
+            0 => 0,
+            wanted => wanted.min(cloud.microversion(self.service).await?),
+        };
+        Ok(cloud.request(method, self.service, &path).microversion(minor))
+    }
+
+    pub async fn list(self, cloud: &Cloud, filters: &[(&str, &str)]) -> Result<Vec<Value>> {
+        let request = self.request_at(cloud, Method::GET, self.list_path, self.list_path.len()).await?;
+        filters
+            .iter()
+            .fold(request, |request, (key, value)| request.query(key, value))
+            .list(self.plural)
+            .await
+    }
+
+    pub async fn create(self, cloud: &Cloud, body: Map) -> Result<Value> {
+        self.write(cloud, Method::POST, &[], body).await
+    }
+
+    pub async fn update(self, cloud: &Cloud, id: &str, body: Map) -> Result<Value> {
+        let method = if self.service == Service::Identity { Method::PATCH } else { Method::PUT };
+        self.write(cloud, method, &[id], body).await
+    }
+
+    async fn write(self, cloud: &Cloud, method: Method, below: &[&str], body: Map) -> Result<Value> {
+        let body = if self.singular.is_empty() { body.into() } else { json!({self.singular: body}) };
+        let result = self.request(cloud, method, below).await?.json(&body).object(self.singular).await;
+        cloud.forget(&self.names_key());
+        result
+    }
+
+    /// One that is gone already is a success.
+    pub async fn delete(self, cloud: &Cloud, id: &str) -> Result<()> {
+        self.request(cloud, Method::DELETE, &[id]).await?.optional().await?;
+        cloud.forget(&self.names_key());
+        Ok(())
+    }
+
+    /// Concurrent reads share one list call. `None` only ever comes from a 404: a list can leave things out.
+    pub async fn read(self, cloud: &Cloud, id: &str) -> Result<Option<Value>> {
+        if self.shares_reads {
+            let kind = format!("{self:?}");
+            if let Some(mut answer) = cloud.batched(&kind, id, |ids| self.answers(cloud, ids)).await? {
+                return Ok(Some(answer["item"].take()).filter(|item| !item.is_null()));
+            }
+        }
+        self.read_one(cloud, id).await
+    }
+
+    async fn read_one(self, cloud: &Cloud, id: &str) -> Result<Option<Value>> {
+        let reply = self.request(cloud, Method::GET, &[id]).await?.optional().await?;
+        reply.map(|reply| reply.object(self.singular)).transpose()
+    }
+
+    async fn answers(self, cloud: &Cloud, ids: Vec<String>) -> Result<Vec<Value>> {
+        if let [id] = ids.as_slice() {
+            return Ok(vec![json!({"id": id, "item": self.read_one(cloud, id).await?})]);
+        }
+        let filters: Vec<_> = match self.service {
+            _ if !self.parent.is_empty() => Vec::new(),
+            Service::Network => ids.iter().map(|id| ("id", id.as_str())).collect(),
+            _ => self.among.into_iter().chain(self.own_project(cloud)).collect(),
+        };
+        match self.list(cloud, &filters).await {
+            Ok(items) => Ok(items.into_iter().map(|item| json!({"id": item["id"], "item": item})).collect()),
+            // A policy or one reader's odd id must not fail the others, who can still read singly.
+            Err(error) if matches!(error.class, Class::Invalid | Class::NotFound) => Ok(Vec::new()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Neutron's items whose `key` has this value. Concurrent callers share one list call.
+    pub async fn having(self, cloud: &Cloud, key: &str, value: &str) -> Result<Vec<Value>> {
+        let fetch = |values: Vec<String>| async move {
+            let filters: Vec<_> = values.iter().map(|value| (key, value.as_str())).collect();
+            let items = self.list(cloud, &filters).await?;
+            let of = |value: &String| items.iter().filter(|item| item[key] == *value).collect::<Vec<_>>();
+            Ok(values.iter().map(|value| json!({"id": value, "items": of(value)})).collect())
+        };
+        let answer = cloud.batched(&format!("{self:?} {key}"), value, fetch).await?.unwrap_or_default();
+        Ok(answer["items"].as_array().cloned().unwrap_or_default())
+    }
+
+    /// Polls until `judge` gives a value or an error. It sees `None` when the item is gone.
+    pub async fn wait<T>(
+        self,
+        cx: &Context,
+        id: &str,
+        pace: Pace,
+        judge: impl Fn(Option<&Value>) -> Result<Option<T>>,
+    ) -> Result<T> {
+        let since = Instant::now();
+        loop {
+            let item = self.read(cx.cloud()?, id).await?;
+            if let Some(result) = judge(item.as_ref())? {
+                return Ok(result);
+            }
+            pace.tick(since).await;
+        }
+    }
+
+    /// Neutron and Octavia show an administrator every project's items.
+    pub(super) fn own_project(self, cloud: &Cloud) -> Option<(&'static str, &str)> {
+        matches!(self.service, Service::Network | Service::LoadBalancer)
+            .then(|| ("project_id", cloud.project_id()))
+    }
+
+    /// What the keys of its cached look-ups start with.
+    pub(super) fn names_key(self) -> String {
+        format!("{}/{}/", self.service.name(), self.path.join("/").replace('*', self.parent))
+    }
+
+    /// One item, in words.
+    pub(super) fn noun(self) -> String {
+        if self.singular.is_empty() { self.plural.trim_end_matches('s') } else { self.singular }
+            .replace('_', " ")
+    }
+}

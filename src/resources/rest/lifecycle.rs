@@ -1,0 +1,239 @@
+//! The engine's calls, carried out for a declared type.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::time::Instant;
+
+use super::{Pace, Rest, State};
+use crate::resources::{Candidate, Change, Class, Context, Error, Found, Observed, Resource, Result};
+use crate::template::{Map, Outcome, Properties, Selector, Value};
+
+const USUAL_PACE: Pace = Pace::millis(250, 4000);
+/// How long a write waits for others on the same slow object before the engine's back-off takes over.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+impl Rest {
+    /// The id of the item that the collection is under; empty if there is none.
+    async fn parent_id(&self, cx: &Context, fresh: bool) -> Result<String> {
+        let Some((name, parents)) = self.references.iter().find(|(path, _)| Some(*path) == self.parent)
+        else {
+            return Ok(String::new());
+        };
+        let parent = cx.properties.text(name).ok_or_else(|| Error::invalid(format!("{name} is not set")))?;
+        if fresh { parents.pin(cx, parent).await } else { parents.recall(cx, parent).await }
+    }
+
+    /// A parent that is gone has no items.
+    pub(super) async fn search(&self, cx: &Context, filters: &[(&str, &str)]) -> Result<Vec<Value>> {
+        match self.collection.under(&self.parent_id(cx, false).await?).list(cx.cloud()?, filters).await {
+            Err(error) if error.class == Class::NotFound => Ok(Vec::new()),
+            other => other,
+        }
+    }
+
+    async fn read(&self, cx: &Context, id: &str) -> Result<Option<Value>> {
+        let live = self.collection.under(&self.parent_id(cx, false).await?).read(cx.cloud()?, id).await?;
+        Ok(live.filter(|live| !matches!((self.state)(live), State::Gone)))
+    }
+
+    async fn current(&self, cx: &Context) -> Result<Value> {
+        self.read(cx, cx.id()?).await?.ok_or_else(vanished)
+    }
+
+    pub(super) async fn write(&self, cx: &Context, body: Map) -> Result<Value> {
+        let (cloud, id, parent) = (cx.cloud()?, cx.id()?, self.parent_id(cx, false).await?);
+        self.in_turn(|| self.collection.under(&parent).update(cloud, id, body.clone())).await
+    }
+
+    async fn in_turn<T, F: Future<Output = Result<T>>>(&self, call: impl Fn() -> F) -> Result<T> {
+        let since = Instant::now();
+        loop {
+            match (call().await, self.slow) {
+                (Err(error), Some(pace)) if error.class == Class::Conflict && since.elapsed() < PATIENCE => {
+                    pace.tick(since).await;
+                }
+                (result, _) => return result,
+            }
+        }
+    }
+
+    /// Waits from `live` on until the resource is usable.
+    async fn ready(&self, cx: &Context, mut live: Value) -> Result<Value> {
+        let since = Instant::now();
+        loop {
+            match (self.state)(&live) {
+                State::Ready => return Ok(live),
+                State::Busy(status) => cx.waiting_for(format!("the {} is {status}", self.collection.noun())),
+                State::Broken(why) => return Err(Error::new(Class::Broken, why)),
+                State::Gone => return Err(vanished()),
+            }
+            self.slow.unwrap_or(USUAL_PACE).tick(since).await;
+            live = self.current(cx).await?;
+        }
+    }
+
+    async fn finish(&self, cx: &Context, live: Value, change: Option<&Change>) -> Result<Outcome> {
+        let mut live = self.ready(cx, live).await?;
+        let mut stale = change.is_none() && self.uncut(cx).await?;
+        for hook in &self.hooks {
+            stale |= hook.finish(cx, &live, change).await?;
+        }
+        if stale {
+            live = self.ready(cx, self.current(cx).await?).await?;
+        }
+        if let Some(name) = live["name"].as_str().filter(|name| !name.is_empty()) {
+            cx.note("physicalName", &name)?;
+        }
+        self.outcome(cx, live).await
+    }
+
+    async fn outcome(&self, cx: &Context, live: Value) -> Result<Outcome> {
+        let field =
+            |name: &&str| (name.to_string(), live[self.attribute_keys.get(name).unwrap_or(name)].clone());
+        let mut attributes: Map = self.schema.attributes.iter().map(field).collect();
+        for hook in &self.hooks {
+            hook.attributes(cx, &live, &mut attributes).await?;
+        }
+        attributes.insert("show".to_owned(), live);
+        Ok(Outcome::new(cx.id()?, attributes))
+    }
+}
+
+fn vanished() -> Error {
+    Error::new(Class::Broken, "it was deleted while Hotplate worked on it")
+}
+
+/// The reply to a create call is kept for `complete`, which then needs no call of its own.
+fn reply_key(cx: &Context, id: &str) -> String {
+    format!("made/{}/{id}", cx.marker)
+}
+
+#[async_trait]
+impl Resource for Rest {
+    async fn prepare(&self, cx: &Context) -> Result<()> {
+        self.note_earlier(cx).await
+    }
+
+    async fn create(&self, cx: &Context) -> Result<String> {
+        let (cloud, parent) = (cx.cloud()?, self.parent_id(cx, true).await?);
+        let mut body = self.body(cx, |_| true).await?;
+        for hook in &self.hooks {
+            hook.creating(cx, &mut body).await?;
+        }
+        self.marking.apply(&cx.marker, &mut body);
+        let made = self.in_turn(|| self.collection.under(&parent).create(cloud, body.clone())).await?;
+        let id = Candidate::of(&made).id;
+        if id.is_empty() {
+            return Err(Error::new(Class::Uncertain, "the reply to the create call has no id"));
+        }
+        cloud.cached(reply_key(cx, &id), async { Ok(made) }).await?;
+        Ok(id)
+    }
+
+    async fn find(&self, cx: &Context) -> Result<Option<Vec<String>>> {
+        self.made(cx).await.map(Some)
+    }
+
+    async fn find_marked(&self, cx: &Context) -> Result<Vec<Found>> {
+        self.marked(cx).await
+    }
+
+    async fn complete(&self, cx: &Context) -> Result<Outcome> {
+        let key = reply_key(cx, cx.id()?);
+        let live = cx.cloud()?.cached(key.clone(), self.current(cx)).await?;
+        cx.cloud()?.forget(&key);
+        self.finish(cx, live, None).await
+    }
+
+    async fn update(&self, cx: &Context, change: &Change) -> Result<Outcome> {
+        let wanted = self.body(cx, |name| change.has(name)).await?;
+        let mut body = self.changes(cx, change, &wanted);
+        for hook in &self.hooks {
+            hook.updating(cx, change, &wanted, &mut body).await?;
+        }
+        self.marking.keep(&cx.marker, &mut body);
+        let live = if body.is_empty() { self.current(cx).await? } else { self.write(cx, body).await? };
+        self.finish(cx, live, Some(change)).await
+    }
+
+    async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
+        let Some(live) = self.read(cx, cx.id()?).await? else { return Ok(None) };
+        let (differences, broken) = match (self.state)(&live) {
+            State::Broken(why) => (Vec::new(), Some(why)),
+            State::Ready if !cx.external => (self.differences(cx, &live).await?, None),
+            _ => (Vec::new(), None),
+        };
+        Ok(Some(Observed { outcome: self.outcome(cx, live).await?, differences, broken }))
+    }
+
+    async fn delete(&self, cx: &Context) -> Result<()> {
+        let (cloud, id, parent) = (cx.cloud()?, cx.id()?, self.parent_id(cx, false).await?);
+        let collection = self.collection.under(&parent);
+        for hook in &self.hooks {
+            hook.deleting(cx).await?;
+        }
+        if let Err(mut error) = self.in_turn(|| collection.delete(cloud, id)).await {
+            for hook in &self.hooks {
+                error = hook.delete_refused(cx, error).await;
+            }
+            return Err(error);
+        }
+        let Some(pace) = self.slow else { return Ok(()) };
+        let gone = |live: Option<&Value>| match live.map_or(State::Gone, self.state) {
+            State::Gone => Ok(Some(())),
+            State::Busy(_) => Ok(None),
+            State::Ready => Err(Error::new(Class::Transient, "it is still there after its delete")),
+            State::Broken(why) => Err(Error::new(Class::Transient, format!("its delete failed: {why}"))),
+        };
+        collection.wait(cx, id, pace, gone).await
+    }
+
+    async fn release(&self, cx: &Context, next: &Properties) -> Result<()> {
+        for hook in &self.hooks {
+            hook.release(cx, next).await?;
+        }
+        Ok(())
+    }
+
+    async fn restore(&self, cx: &Context) -> Result<()> {
+        for hook in &self.hooks {
+            hook.restore(cx).await?;
+        }
+        Ok(())
+    }
+
+    async fn look_up(&self, cx: &Context, selector: &Selector) -> Result<Vec<Candidate>> {
+        let unfit =
+            |by: &str| Error::invalid(format!("an existing {} cannot be found by {by}", self.schema.name));
+        let items = match selector {
+            Selector::Id(id) => Vec::from_iter(self.read(cx, id).await?),
+            Selector::Name(_) if self.schema.property("name").is_none() => return Err(unfit("name")),
+            Selector::Name(name) => {
+                self.collection.under(&self.parent_id(cx, false).await?).named(cx.cloud()?, name).await?
+            }
+            Selector::Address(address) => {
+                let filter = self.address_filter.and_then(|filter| filter.split_once('='));
+                let (key, prefix) = filter.ok_or_else(|| unfit("address"))?;
+                let mut items = self.search(cx, &[(key, &format!("{prefix}{address}"))]).await?;
+                items.retain(|item| item[key].to_string().contains(&format!("\"{address}\"")));
+                items
+            }
+        };
+        Ok(items.iter().map(Candidate::of).collect())
+    }
+
+    async fn quota(&self, cx: &Context) -> Result<Vec<(&'static str, &'static str, i64)>> {
+        // What is made for another project takes from that project's quotas.
+        if cx
+            .properties
+            .text("tenant_id")
+            .is_some_and(|project| cx.cloud().is_ok_and(|cloud| cloud.project_id() != project))
+        {
+            return Ok(Vec::new());
+        }
+        let further = self.hooks.iter().flat_map(|hook| hook.quota(&cx.properties));
+        let all = self.quota.map(|name| (name, 1)).into_iter().chain(further);
+        Ok(all.map(|(name, count)| (self.collection.service.name(), name, count)).collect())
+    }
+}

@@ -1,0 +1,189 @@
+//! Types that only join two other things, and so have no item of their own to carry a marker.
+//!
+//! The ends are resolved and saved before the call. After a lost reply, a link between them is ours.
+
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Validate, WaitsFor};
+use crate::openstack::Cloud;
+use crate::plan::{Impact, Rules};
+use crate::resources::{Change, Class, Context, Error, Observed, Resource, Result};
+use crate::template::{Definition, Invalid, Map, Outcome, Properties, Schema, Sibling, Siblings, Value};
+
+/// Saved data: a [`Saved`].
+const KEY: &str = "link";
+
+/// The resolved ends of one link. Its fields are stored data.
+#[async_trait]
+pub trait Link: Serialize + DeserializeOwned + PartialEq + Send + Sync + Sized + 'static {
+    /// The properties that can name its ends. Two are set.
+    const ENDS: &'static [&'static str];
+    /// Whether the call to make one that exists is a fault, and not just a change of nothing.
+    const EXCLUSIVE: bool = false;
+    const VALIDATE: Validate = |_| Ok(());
+    const WAITS_FOR: WaitsFor = |_, _| Vec::new();
+
+    async fn resolve(cx: &Context) -> Result<Self>;
+
+    /// What `get_resource` gives, where Heat makes it of the ends.
+    fn id(&self) -> Option<String> {
+        None
+    }
+
+    async fn exists(&self, cloud: &Cloud) -> Result<bool>;
+
+    /// For an exclusive link: whether somebody else has made it.
+    async fn is_taken(&self, cloud: &Cloud) -> Result<bool> {
+        self.exists(cloud).await
+    }
+
+    async fn make(&self, cloud: &Cloud) -> Result<()>;
+
+    /// Must leave alone whatever has taken its place. `next` is about to be made by an update.
+    async fn remove(&self, cloud: &Cloud, next: Option<&Self>) -> Result<()>;
+
+    /// Whether the old one stands in the way of its replacement.
+    fn collides(_changed: &BTreeSet<String>) -> bool {
+        false
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Saved<L> {
+    ends: L,
+    /// Both ends are existing resources, so the link is only checked, and never made or removed.
+    verified: bool,
+}
+
+pub struct Linked<L> {
+    schema: Schema,
+    link: std::marker::PhantomData<L>,
+}
+
+impl<L: Link> Linked<L> {
+    pub fn boxed(schema: Schema) -> Box<dyn Resource> {
+        Box::new(Self { schema, link: std::marker::PhantomData })
+    }
+
+    async fn wanted(cx: &Context) -> Result<Saved<L>> {
+        let ends = L::resolve(cx).await?;
+        let peers = L::ENDS.iter().filter_map(|name| cx.host.peer(cx.properties.text(name)?));
+        let verified = peers.filter(|peer| peer.external).count() == 2;
+        if verified && !ends.exists(cx.cloud()?).await? {
+            return Err(Error::invalid(
+                "both ends are existing resources, which are never changed, and they are not linked",
+            ));
+        }
+        Ok(Saved { ends, verified })
+    }
+
+    /// A link that was taken over from elsewhere has nothing saved.
+    async fn applied(cx: &Context) -> Result<Saved<L>> {
+        match cx.saved(KEY)? {
+            Some(saved) => Ok(saved),
+            None => Ok(Saved { ends: L::resolve(cx).await?, verified: false }),
+        }
+    }
+
+    async fn ensure(cx: &Context, saved: &Saved<L>) -> Result<()> {
+        if saved.verified {
+            return Ok(());
+        }
+        let Err(error) = saved.ends.make(cx.cloud()?).await else { return Ok(()) };
+        // An earlier call of ours can land late.
+        let duplicate = L::EXCLUSIVE && matches!(error.class, Class::Invalid | Class::Conflict);
+        if duplicate && saved.ends.exists(cx.cloud()?).await? { Ok(()) } else { Err(error) }
+    }
+}
+
+fn id_of(cx: &Context, ends: &impl Link) -> String {
+    ends.id().unwrap_or_else(|| cx.marker.nonce().to_owned())
+}
+
+fn outcome(cx: &Context) -> Result<Outcome> {
+    Ok(Outcome::new(cx.id()?, Map::from_iter([("show".to_owned(), Value::Null)])))
+}
+
+impl<L: Link> Definition for Linked<L> {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn validate(&self, properties: &Properties) -> Result<(), Invalid> {
+        L::VALIDATE(properties)
+    }
+
+    fn waits_for<'a>(&self, this: &Sibling, siblings: &'a Siblings) -> Vec<&'a Sibling> {
+        L::WAITS_FOR(this, siblings)
+    }
+}
+
+impl<L: Link> Rules for Linked<L> {
+    fn impact(&self, _old: &Properties, _new: &Properties, changed: &BTreeSet<String>) -> Impact {
+        match Impact::declared(&self.schema, changed) {
+            Impact::Replace if L::collides(changed) => Impact::DeleteThenCreate,
+            other => other,
+        }
+    }
+}
+
+#[async_trait]
+impl<L: Link> Resource for Linked<L> {
+    async fn prepare(&self, cx: &Context) -> Result<()> {
+        if cx.saved::<Saved<L>>(KEY)?.is_some() {
+            return Ok(());
+        }
+        let wanted = Self::wanted(cx).await?;
+        if L::EXCLUSIVE && !wanted.verified && wanted.ends.is_taken(cx.cloud()?).await? {
+            return Err(Error::invalid("this link exists already, and was not made by this resource"));
+        }
+        cx.save(KEY, &wanted).await
+    }
+
+    async fn create(&self, cx: &Context) -> Result<String> {
+        let saved = Self::applied(cx).await?;
+        Self::ensure(cx, &saved).await?;
+        Ok(id_of(cx, &saved.ends))
+    }
+
+    async fn find(&self, cx: &Context) -> Result<Option<Vec<String>>> {
+        let Some(Saved::<L> { ends, .. }) = cx.saved(KEY)? else { return Ok(Some(Vec::new())) };
+        Ok(Some(Vec::from_iter(ends.exists(cx.cloud()?).await?.then(|| id_of(cx, &ends)))))
+    }
+
+    async fn complete(&self, cx: &Context) -> Result<Outcome> {
+        outcome(cx)
+    }
+
+    async fn update(&self, cx: &Context, _change: &Change) -> Result<Outcome> {
+        let (old, mut new) = (Self::applied(cx).await?, Self::wanted(cx).await?);
+        if old.ends == new.ends {
+            new.verified = old.verified;
+        } else if !old.verified {
+            old.ends.remove(cx.cloud()?, Some(&new.ends)).await?;
+        }
+        cx.save(KEY, &new).await?;
+        Self::ensure(cx, &new).await?;
+        outcome(cx)
+    }
+
+    async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
+        let exists = Self::applied(cx).await?.ends.exists(cx.cloud()?).await?;
+        Ok(exists.then_some(Observed { outcome: outcome(cx)?, ..Observed::default() }))
+    }
+
+    async fn delete(&self, cx: &Context) -> Result<()> {
+        let saved = Self::applied(cx).await?;
+        if saved.verified {
+            return Ok(());
+        }
+        match saved.ends.remove(cx.cloud()?, None).await {
+            Err(error) if error.class == Class::NotFound => Ok(()),
+            other => other,
+        }
+    }
+}

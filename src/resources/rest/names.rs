@@ -1,0 +1,93 @@
+//! From the names in templates to ids.
+
+use super::Collection;
+use crate::openstack::{Cloud, Service};
+use crate::resources::{Candidate, Context, Error, Result};
+use crate::template::{Map, Value};
+
+/// Saved data: the id that each name stood for when it was applied.
+const RESOLVED: &str = "resolved";
+
+impl Collection<'_> {
+    /// Every item with exactly this name.
+    pub async fn named(self, cloud: &Cloud, name: &str) -> Result<Vec<Value>> {
+        // Nova takes the filter for a regular expression.
+        let filter = if self.service == Service::Compute { regex::escape(name) } else { name.to_owned() };
+        let filters = self.filters_names.then_some(("name", filter.as_str()));
+        let mut items = self.list(cloud, filters.as_slice()).await?;
+        items.retain(|item| item["name"] == name);
+        // Each project has a group named `default`, and an administrator sees them all.
+        let own = |item: &Value| item["project_id"] == cloud.project_id();
+        if self.plural == "security_groups" && items.iter().any(own) {
+            items.retain(own);
+        }
+        Ok(items)
+    }
+
+    /// The id of the one item with this name or id. A UUID is taken at its word, and costs no call.
+    pub async fn resolve(self, cloud: &Cloud, name_or_id: &str) -> Result<String> {
+        if is_uuid(name_or_id) {
+            return Ok(name_or_id.to_owned());
+        }
+        let search = async {
+            let mut items = self.named(cloud, name_or_id).await?;
+            // Flavors, domains and regions have ids of any shape.
+            if items.is_empty() && matches!(self.service, Service::Compute | Service::Identity) {
+                items.extend(self.read(cloud, name_or_id).await?);
+            }
+            let ids: Vec<_> = items.iter().map(|item| Candidate::of(item).id).collect();
+            let (noun, all) = (self.noun(), ids.join(", "));
+            match ids.len() {
+                1 => Ok(all.into()),
+                0 => Err(Error::invalid(format!("there is no {noun} `{name_or_id}`"))),
+                _ => Err(Error::invalid(format!(
+                    "more than one {noun} is named `{name_or_id}`; use one of {all}"
+                ))),
+            }
+        };
+        let id = cloud.cached(format!("{}{name_or_id}", self.names_key()), search).await?;
+        Ok(id.as_str().unwrap_or_default().to_owned())
+    }
+
+    /// The id of what this property names.
+    pub async fn named_by(self, cx: &Context, property: &str) -> Result<String> {
+        let name =
+            cx.properties.text(property).ok_or_else(|| Error::invalid(format!("{property} is not set")))?;
+        self.resolve(cx.cloud()?, name).await.map_err(|error| error.context(property))
+    }
+
+    /// As [`resolve`](Self::resolve), and notes the answer for [`recall`](Self::recall).
+    pub async fn pin(self, cx: &Context, name_or_id: &str) -> Result<String> {
+        let id = self.resolve(cx.cloud()?, name_or_id).await?;
+        if !is_uuid(name_or_id) {
+            let mut resolved: Map = cx.saved(RESOLVED)?.unwrap_or_default();
+            resolved.insert(format!("{}/{name_or_id}", self.plural), id.as_str().into());
+            cx.note(RESOLVED, &resolved)?;
+        }
+        Ok(id)
+    }
+
+    /// The id that the name stood for when it was applied. Names can pass to other things, or be given twice.
+    pub async fn recall(self, cx: &Context, name_or_id: &str) -> Result<String> {
+        let resolved: Map = cx.saved(RESOLVED)?.unwrap_or_default();
+        match resolved.get(&format!("{}/{name_or_id}", self.plural)).and_then(Value::as_str) {
+            Some(id) => Ok(id.to_owned()),
+            None => self.resolve(cx.cloud()?, name_or_id).await,
+        }
+    }
+}
+
+fn is_uuid(text: &str) -> bool {
+    uuid::Uuid::try_parse(text).is_ok()
+}
+
+impl Candidate {
+    /// From an item as a service shows it.
+    pub fn of(item: &Value) -> Self {
+        let id = match &item["id"] {
+            Value::Number(number) => number.to_string(),
+            other => other.as_str().unwrap_or_default().to_owned(),
+        };
+        Self { id, name: item["name"].as_str().unwrap_or_default().to_owned() }
+    }
+}
