@@ -1,7 +1,30 @@
 //! Block storage.
 
+pub(super) mod attach;
+mod volume;
+mod volume_attachment;
+mod volume_type;
+
+pub(super) use volume_type::VOLUME_TYPES;
+
 use super::Resource;
+use super::quota::QuotaSet;
+use super::rest::Collection;
+use crate::openstack::Service;
+use crate::template::Schema;
+
+pub(super) const VOLUMES: Collection =
+    Collection::new(Service::Volume, &["volumes"], "volume", "volumes").listed_at(&["volumes", "detail"]);
+
+const QUOTAS: [&str; 5] = ["volumes", "gigabytes", "snapshots", "backups", "backup_gigabytes"];
 
 pub(super) fn types() -> Vec<Box<dyn Resource>> {
-    vec![]
+    let quota =
+        Schema::new("OS::Cinder::Quota", "A project's volume quotas. Deleting it restores the defaults.");
+    vec![
+        Box::new(volume::Volume::new()),
+        Box::new(volume_attachment::VolumeAttachment::new()),
+        volume_type::volume_type().boxed(),
+        Box::new(QuotaSet::new(quota, Service::Volume, &QUOTAS)),
+    ]
 }

@@ -22,6 +22,7 @@ mod trunk;
 pub(super) use port::{port_body, port_extras};
 
 use super::Resource;
+use super::quota::QuotaSet;
 use super::rest::{Collection, Marking, Rest, State};
 use crate::openstack::Service::Network;
 use crate::template::{Schema, Value};
@@ -42,7 +43,21 @@ pub(super) const ADDRESS_SCOPES: Collection =
     Collection::new(Network, &["address-scopes"], "address_scope", "address_scopes");
 const SEGMENTS: Collection = Collection::new(Network, &["segments"], "segment", "segments");
 
+const QUOTAS: [&str; 9] = [
+    "network",
+    "subnet",
+    "subnetpool",
+    "port",
+    "router",
+    "floatingip",
+    "security_group",
+    "security_group_rule",
+    "rbac_policy",
+];
+
 pub(super) fn types() -> Vec<Box<dyn Resource>> {
+    let quota =
+        Schema::new("OS::Neutron::Quota", "A project's network quotas. Deleting it restores the defaults.");
     vec![
         net::net().boxed(),
         net::provider_net().boxed(),
@@ -70,6 +85,7 @@ pub(super) fn types() -> Vec<Box<dyn Resource>> {
         qos::dscp_marking_rule().boxed(),
         qos::minimum_bandwidth_rule().boxed(),
         qos::minimum_packet_rate_rule().boxed(),
+        Box::new(QuotaSet::new(quota, Network, &QUOTAS)),
     ]
 }
 

@@ -1,7 +1,52 @@
 //! Compute.
 
+mod flavor;
+mod host_aggregate;
+mod key_pair;
+mod rsa;
+mod server;
+mod server_group;
+
+pub(super) use flavor::FLAVORS;
+pub(super) use key_pair::key_pairs;
+
 use super::Resource;
+use super::quota::QuotaSet;
+use super::rest::Collection;
+use crate::openstack::Service::Compute;
+use crate::template::Schema;
+
+/// Read at the first microversion with tags. Later ones show the flavor without its id.
+pub(super) const SERVERS: Collection = Collection::new(Compute, &["servers"], "server", "servers")
+    .listed_at(&["servers", "detail"])
+    .microversion(26);
+
+const QUOTAS: [&str; 14] = [
+    "cores",
+    "instances",
+    "ram",
+    "key_pairs",
+    "metadata_items",
+    "server_groups",
+    "server_group_members",
+    "injected_files",
+    "injected_file_content_bytes",
+    "injected_file_path_bytes",
+    "fixed_ips",
+    "floating_ips",
+    "security_groups",
+    "security_group_rules",
+];
 
 pub(super) fn types() -> Vec<Box<dyn Resource>> {
-    vec![]
+    let quota =
+        Schema::new("OS::Nova::Quota", "A project's compute quotas. Deleting it restores the defaults.");
+    vec![
+        Box::new(server::Server::new()),
+        Box::new(key_pair::KeyPair::new()),
+        server_group::server_group().boxed(),
+        flavor::flavor().boxed(),
+        host_aggregate::host_aggregate().boxed(),
+        Box::new(QuotaSet::new(quota, Compute, &QUOTAS)),
+    ]
 }

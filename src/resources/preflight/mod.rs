@@ -1,7 +1,17 @@
 //! Checks against the cloud before a plan's first write: quotas, and the things that properties name.
+//!
+//! These only save a doomed plan from starting. So whatever cannot be found out, because an API is
+//! forbidden, absent or down, counts as fine: the call that needs it will tell.
 
-use super::{Context, Resource, Result};
+mod names;
+mod quotas;
+
+use super::deployment::guest;
+use super::{Class, Context, Error, Resource, Result};
 use crate::template::Properties;
+
+/// So many faults are spelt out; the rest are counted.
+const SHOWN: usize = 5;
 
 /// A create, replacement or update that a plan holds. Values in the context may be unknown.
 pub struct Planned {
@@ -12,6 +22,22 @@ pub struct Planned {
 }
 
 /// The error names each resource at fault, and what is short by how much.
-pub async fn check(_planned: &[Planned]) -> Result<()> {
-    Ok(())
+pub async fn check(planned: &[Planned]) -> Result<()> {
+    for server in planned.iter().filter(|step| step.kind.schema().name == "OS::Nova::Server") {
+        guest::check(&server.cx).map_err(|error| error.context(&server.cx.path))?;
+    }
+    let (missing, short) = futures::join!(names::missing(planned), quotas::shortfalls(planned));
+    match (missing.is_empty(), short.is_empty()) {
+        (true, true) => Ok(()),
+        (true, false) => Err(Error::new(Class::Quota, abridged(&short, "; "))),
+        (false, _) => Err(Error::invalid(abridged(&missing, "; "))),
+    }
+}
+
+fn abridged(items: &[impl AsRef<str>], separator: &str) -> String {
+    let shown = items.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(separator);
+    match items.len().saturating_sub(SHOWN) {
+        0 => shown,
+        more => format!("{shown}{separator}and {more} more"),
+    }
 }

@@ -14,6 +14,7 @@ pub struct Collection<'a> {
     pub(super) service: Service,
     path: &'static [&'static str],
     list_path: &'static [&'static str],
+    list_query: Option<(&'static str, &'static str)>,
     /// The key of one item in a body; empty where items are bare.
     singular: &'static str,
     pub(super) plural: &'static str,
@@ -36,6 +37,7 @@ impl<'a> Collection<'a> {
             service,
             path,
             list_path: path,
+            list_query: None,
             singular,
             plural,
             microversion: 0,
@@ -49,6 +51,11 @@ impl<'a> Collection<'a> {
     /// Where the list with full items is.
     pub const fn listed_at(self, list_path: &'static [&'static str]) -> Self {
         Self { list_path, ..self }
+    }
+
+    /// A query without which its list leaves items out.
+    pub const fn listed_with(self, key: &'static str, value: &'static str) -> Self {
+        Self { list_query: Some((key, value)), ..self }
     }
 
     /// Calls ask for this minor version, or for the cloud's highest if that is lower.
@@ -95,6 +102,8 @@ impl<'a> Collection<'a> {
         let request = self.request_at(cloud, Method::GET, self.list_path, self.list_path.len()).await?;
         filters
             .iter()
+            .copied()
+            .chain(self.list_query)
             .fold(request, |request, (key, value)| request.query(key, value))
             .list(self.plural)
             .await

@@ -9,7 +9,6 @@ use super::{Pace, Rest, State};
 use crate::resources::{Candidate, Change, Class, Context, Error, Found, Observed, Resource, Result};
 use crate::template::{Map, Outcome, Properties, Selector, Value};
 
-const USUAL_PACE: Pace = Pace::millis(250, 4000);
 /// How long a write waits for others on the same slow object before the engine's back-off takes over.
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -68,7 +67,7 @@ impl Rest {
                 State::Broken(why) => return Err(Error::new(Class::Broken, why)),
                 State::Gone => return Err(vanished()),
             }
-            self.slow.unwrap_or(USUAL_PACE).tick(since).await;
+            self.slow.unwrap_or(Pace::QUICK).tick(since).await;
             live = self.current(cx).await?;
         }
     }
@@ -123,10 +122,7 @@ impl Resource for Rest {
         }
         self.marking.apply(&cx.marker, &mut body);
         let made = self.in_turn(|| self.collection.under(&parent).create(cloud, body.clone())).await?;
-        let id = Candidate::of(&made).id;
-        if id.is_empty() {
-            return Err(Error::new(Class::Uncertain, "the reply to the create call has no id"));
-        }
+        let id = super::id_of(&made)?;
         cloud.cached(reply_key(cx, &id), async { Ok(made) }).await?;
         Ok(id)
     }

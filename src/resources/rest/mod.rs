@@ -21,6 +21,7 @@ pub use compare::Compare;
 pub use hooks::Hooks;
 pub use link::{Link, Linked};
 pub use marking::Marking;
+pub use names::id_of;
 pub use pace::Pace;
 
 use super::Resource;

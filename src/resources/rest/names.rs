@@ -2,8 +2,8 @@
 
 use super::Collection;
 use crate::openstack::{Cloud, Service};
-use crate::resources::{Candidate, Context, Error, Result};
-use crate::template::{Map, Value};
+use crate::resources::{Candidate, Class, Context, Error, Result};
+use crate::template::{Map, Selector, Value};
 
 /// Saved data: the id that each name stood for when it was applied.
 const RESOLVED: &str = "resolved";
@@ -11,6 +11,11 @@ const RESOLVED: &str = "resolved";
 impl Collection<'_> {
     /// Every item with exactly this name.
     pub async fn named(self, cloud: &Cloud, name: &str) -> Result<Vec<Value>> {
+        if self.service == Service::Identity
+            && let Some((name, domain)) = name.strip_suffix('}').and_then(|rest| rest.split_once('{'))
+        {
+            return self.named_in_domain(cloud, name, domain).await;
+        }
         // Nova takes the filter for a regular expression.
         let filter = if self.service == Service::Compute { regex::escape(name) } else { name.to_owned() };
         let filters = self.filters_names.then_some(("name", filter.as_str()));
@@ -22,6 +27,32 @@ impl Collection<'_> {
             items.retain(own);
         }
         Ok(items)
+    }
+
+    /// Heat's `name{domain}`, where the domain is a name or an id.
+    async fn named_in_domain(self, cloud: &Cloud, name: &str, domain: &str) -> Result<Vec<Value>> {
+        let domains =
+            cloud.get(Service::Identity, &["domains"]).query("name", domain).list("domains").await?;
+        let id = domains.first().and_then(|found| found["id"].as_str()).unwrap_or(domain);
+        self.list(cloud, &[("name", name), ("domain_id", id)]).await
+    }
+
+    /// The item with this name or id, as it was a moment ago.
+    pub async fn item(self, cloud: &Cloud, name_or_id: &str) -> Result<Value> {
+        let id = self.resolve(cloud, name_or_id).await?;
+        let absent = || Error::invalid(format!("there is no {} `{name_or_id}`", self.noun()));
+        let read = async { self.read(cloud, &id).await?.ok_or_else(absent) };
+        cloud.cached(format!("{}\0{id}", self.names_key()), read).await
+    }
+
+    /// What a selector matches, in a collection whose items have names and no addresses.
+    pub async fn look_up(self, cloud: &Cloud, selector: &Selector) -> Result<Vec<Candidate>> {
+        let items = match selector {
+            Selector::Id(id) => Vec::from_iter(self.read(cloud, id).await?),
+            Selector::Name(name) => self.named(cloud, name).await?,
+            Selector::Address(_) => return Err(Error::invalid(format!("no {} has an address", self.noun()))),
+        };
+        Ok(items.iter().map(Candidate::of).collect())
     }
 
     /// The id of the one item with this name or id. A UUID is taken at its word, and costs no call.
@@ -75,6 +106,12 @@ impl Collection<'_> {
             None => self.resolve(cx.cloud()?, name_or_id).await,
         }
     }
+}
+
+/// The id of an item that a service has just shown or made.
+pub fn id_of(item: &Value) -> Result<String> {
+    let id = Some(Candidate::of(item).id).filter(|id| !id.is_empty());
+    id.ok_or_else(|| Error::new(Class::Uncertain, "the cloud's reply has no id"))
 }
 
 fn is_uuid(text: &str) -> bool {

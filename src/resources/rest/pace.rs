@@ -16,6 +16,11 @@ pub struct Pace {
 }
 
 impl Pace {
+    /// For what takes a second or a few, such as attaching a volume.
+    pub const QUICK: Self = Self::millis(250, 4000);
+    /// For what takes from several seconds to minutes, such as building a server.
+    pub const SLOW: Self = Self::millis(500, 8000);
+
     pub const fn millis(shortest: u64, longest: u64) -> Self {
         Self { shortest: Duration::from_millis(shortest), longest: Duration::from_millis(longest) }
     }

@@ -1,7 +1,9 @@
 //! Object storage.
 
+mod container;
+
 use super::Resource;
 
 pub(super) fn types() -> Vec<Box<dyn Resource>> {
-    vec![]
+    vec![Box::new(container::Container::new())]
 }

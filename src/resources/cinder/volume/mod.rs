@@ -1,0 +1,214 @@
+//! `OS::Cinder::Volume`. The marker is in its metadata.
+
+mod rules;
+mod update;
+
+use async_trait::async_trait;
+use serde_json::json;
+
+use super::{VOLUMES, attach};
+use crate::openstack::Service::Volume as Cinder;
+use crate::plan::Difference;
+use crate::resources::key_values::{self, MARKER_KEY};
+use crate::resources::rest::{Collection, Pace, id_of};
+use crate::resources::{Candidate, Change, Class, Context, Error, Found, Observed, Resource, Result, glance};
+use crate::template::{Map, Outcome, Schema, Selector, Value, python};
+
+const BACKUPS: Collection =
+    Collection::new(Cinder, &["backups"], "backup", "backups").listed_at(&["backups", "detail"]);
+const NAME_LIMIT: usize = 255;
+const FROM_BACKUP: u32 = 47;
+/// As Cinder shows it, which need not be as the template names it.
+const TYPE_NAME: &str = "volumeType";
+
+pub(super) struct Volume(Schema);
+
+impl Volume {
+    pub(super) fn new() -> Self {
+        Self(rules::schema())
+    }
+}
+
+fn metadata(cx: &Context) -> Map {
+    key_values::marked(cx, key_values::wanted(&cx.properties, "metadata", python::text))
+}
+
+fn status(volume: &Value) -> &str {
+    volume["status"].as_str().unwrap_or_default()
+}
+
+/// The volume once Cinder has nothing under way for it. One in error is an error of the given class.
+async fn settled(cx: &Context, failure: Class) -> Result<Value> {
+    let judge = |live: Option<&Value>| {
+        let volume = live.ok_or_else(|| Error::new(failure, "the volume was deleted outside Hotplate"))?;
+        match status(volume) {
+            "available" | "in-use" => Ok(Some(volume.clone())),
+            status if status.starts_with("error") => {
+                Err(Error::new(failure, format!("the volume is in {status}")))
+            }
+            status => {
+                cx.waiting_for(format!("the volume to leave {status}"));
+                Ok(None)
+            }
+        }
+    };
+    match VOLUMES.wait(cx, cx.id()?, Pace::QUICK, judge).await {
+        Err(error) if error.class == failure && error.status.is_none() => Err(explained(cx, error).await),
+        other => other,
+    }
+}
+
+/// A volume has no fault field; Cinder leaves its reason in a list of messages.
+async fn explained(cx: &Context, mut error: Error) -> Error {
+    const FILTERED_MESSAGES: u32 = 5;
+    let latest = async {
+        let request = cx.cloud().ok()?.get(Cinder, &["messages"]).query("resource_uuid", cx.id().ok()?);
+        let messages = request.microversion(FILTERED_MESSAGES).object("messages").await.ok()?;
+        messages[0]["user_message"].as_str().map(str::to_owned)
+    };
+    error.message.extend(latest.await.map(|reason| format!(": {reason}")));
+    error
+}
+
+fn outcome(cx: &Context, volume: &Value) -> Result<Outcome> {
+    let mut metadata = volume["metadata"].as_object().cloned().unwrap_or_default();
+    metadata.shift_remove(MARKER_KEY);
+    let metadata = Value::from(metadata);
+    let printed = rules::PRINTED.map(|name| (name, python::text(&volume[name]).into()));
+    let others = [
+        ("display_name", volume["name"].clone()),
+        ("display_description", volume["description"].clone()),
+        ("metadata", python::json(&metadata, false).into()),
+        ("metadata_values", metadata),
+        ("attachments_list", volume["attachments"].clone()),
+        ("show", volume.clone()),
+    ];
+    let attributes = printed.into_iter().chain(others).map(|(name, value)| (name.to_owned(), value));
+    Ok(Outcome::new(cx.id()?, attributes.collect()))
+}
+
+async fn finish(cx: &Context, failure: Class) -> Result<Outcome> {
+    let volume = settled(cx, failure).await?;
+    cx.note(TYPE_NAME, &volume["volume_type"])?;
+    outcome(cx, &volume)
+}
+
+fn differences(cx: &Context, volume: &Value) -> Result<Vec<Difference>> {
+    let properties = &cx.properties;
+    let retyped = cx.saved::<Value>(TYPE_NAME)?.is_some_and(|applied| applied != volume["volume_type"]);
+    let same_text = |name: &str| properties.text(name).is_none_or(|text| volume[name] == text.trim());
+    let read_only = update::is_read_only(volume);
+    let compared = [
+        ("name", same_text("name"), volume["name"].clone()),
+        ("description", same_text("description"), volume["description"].clone()),
+        (
+            "size",
+            properties.integer("size").is_none_or(|size| volume["size"] == size),
+            volume["size"].clone(),
+        ),
+        ("volume_type", properties.text("volume_type").is_none() || !retyped, volume["volume_type"].clone()),
+        ("read_only", properties.flag("read_only").is_none_or(|flag| flag == read_only), read_only.into()),
+    ];
+    let differing = compared.into_iter().filter(|(_, same, _)| !same);
+    Ok(differing
+        .map(|(property, _, actual)| Difference { property: property.to_owned(), actual })
+        .chain(key_values::drift(properties, "metadata", &volume["metadata"], python::text))
+        .collect())
+}
+
+#[async_trait]
+impl Resource for Volume {
+    async fn create(&self, cx: &Context) -> Result<String> {
+        let (cloud, properties) = (cx.cloud()?, &cx.properties);
+        let name = cx.physical_name(NAME_LIMIT);
+        cx.note("physicalName", &name)?;
+        let mut volume = json!({"name": name, "size": properties.integer("size"), "metadata": metadata(cx)});
+        for key in
+            ["description", "volume_type", "availability_zone", "snapshot_id", "source_volid", "backup_id"]
+        {
+            if let Some(text) = properties.text(key) {
+                volume[key] = text.into();
+            }
+        }
+        if let Some(image) = properties.text("image") {
+            volume["imageRef"] = glance::IMAGES.resolve(cloud, image).await?.into();
+        }
+        if properties.flag("multiattach") == Some(true) {
+            volume["multiattach"] = true.into();
+        }
+        let mut body = json!({"volume": volume});
+        if let Some(hints) = properties.map("scheduler_hints") {
+            body["OS-SCH-HNT:scheduler_hints"] = json!(hints);
+        }
+        let version = if properties.text("backup_id").is_some() { FROM_BACKUP } else { 0 };
+        id_of(&cloud.post(Cinder, &["volumes"]).microversion(version).json(&body).object("volume").await?)
+    }
+
+    async fn find(&self, cx: &Context) -> Result<Option<Vec<String>>> {
+        // Operators can switch the metadata filter off, and then it matches nothing or everything.
+        Ok(Some(key_values::own(cx, self.find_marked(cx).await?)))
+    }
+
+    async fn find_marked(&self, cx: &Context) -> Result<Vec<Found>> {
+        Ok(key_values::of_stack(cx, &VOLUMES.list(cx.cloud()?, &[]).await?))
+    }
+
+    async fn complete(&self, cx: &Context) -> Result<Outcome> {
+        if cx.properties.flag("read_only").is_some() {
+            settled(cx, Class::Broken).await?;
+            update::set_read_only(cx).await?;
+        }
+        finish(cx, Class::Broken).await
+    }
+
+    async fn update(&self, cx: &Context, change: &Change) -> Result<Outcome> {
+        update::apply(cx, change).await?;
+        finish(cx, Class::Invalid).await
+    }
+
+    async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
+        let Some(volume) = VOLUMES.read(cx.cloud()?, cx.id()?).await? else { return Ok(None) };
+        Ok(Some(Observed {
+            outcome: outcome(cx, &volume)?,
+            differences: if cx.external { Vec::new() } else { differences(cx, &volume)? },
+            broken: (status(&volume) == "error").then(|| "the volume is in error".to_owned()),
+        }))
+    }
+
+    async fn delete(&self, cx: &Context) -> Result<()> {
+        let (cloud, id) = (cx.cloud()?, cx.id()?);
+        let refusal = match cloud.delete(Cinder, &["volumes", id]).optional().await {
+            Ok(None) => return Ok(()),
+            Ok(Some(_)) => None,
+            Err(error) if error.status == Some(400) => Some(error),
+            Err(error) => return Err(error),
+        };
+        let judge = |live: Option<&Value>| {
+            let Some(volume) = live else { return Ok(Some(())) };
+            let holder = attach::attachments(volume).find_map(|attachment| attachment["server_id"].as_str());
+            let obstacle = match (status(volume), holder, &refusal) {
+                ("deleting", ..) => return Ok(None),
+                (_, Some(server), _) => Error::invalid(format!("the volume is attached to server {server}")),
+                (_, None, Some(refusal)) => refusal.clone(),
+                (status, None, None) => Error::invalid(format!("the volume is in {status}")),
+            };
+            Err(obstacle.with_class(Class::Conflict))
+        };
+        VOLUMES.wait(cx, id, Pace::QUICK, judge).await
+    }
+
+    async fn snapshot(&self, cx: &Context) -> Result<()> {
+        update::back_up(cx).await
+    }
+
+    async fn look_up(&self, cx: &Context, selector: &Selector) -> Result<Vec<Candidate>> {
+        VOLUMES.look_up(cx.cloud()?, selector).await
+    }
+
+    async fn quota(&self, cx: &Context) -> Result<Vec<(&'static str, &'static str, i64)>> {
+        Ok(vec![
+            ("volume", "volumes", 1),
+            ("volume", "gigabytes", cx.properties.integer("size").unwrap_or(0)),
+        ])
+    }
+}

@@ -1,0 +1,106 @@
+//! A volume's schema, and what a change does to it.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::Volume;
+use crate::plan::{Impact, Rules};
+use crate::template::schema::{boolean, integer, map, string};
+use crate::template::value::is_known;
+use crate::template::{Definition, Invalid, Properties, Schema};
+
+/// Attributes that are a field of the volume, spelt as Python prints it.
+pub(super) const PRINTED: [&str; 11] = [
+    "availability_zone",
+    "size",
+    "snapshot_id",
+    "volume_type",
+    "source_volid",
+    "status",
+    "created_at",
+    "bootable",
+    "encrypted",
+    "attachments",
+    "multiattach",
+];
+
+pub(super) fn schema() -> Schema {
+    Schema::new("OS::Cinder::Volume", "A block device: empty, or from an image, snapshot, backup or volume.")
+        .properties([
+            string("name").updatable(),
+            string("description").updatable(),
+            integer("size").updatable().min(1),
+            string("volume_type").updatable().custom("cinder.vtype"),
+            string("availability_zone"),
+            string("image").custom("glance.image"),
+            string("imageRef").alias_of("image"),
+            string("snapshot_id").custom("cinder.snapshot"),
+            string("source_volid").custom("cinder.volume"),
+            string("backup_id").updatable().custom("cinder.backup"),
+            map("metadata").updatable().default(json!({})),
+            map("scheduler_hints"),
+            boolean("read_only").updatable(),
+            boolean("multiattach").default(false),
+        ])
+        .attributes(PRINTED)
+        .attributes([
+            "display_name",
+            "display_description",
+            "metadata",
+            "metadata_values",
+            "attachments_list",
+        ])
+        .snapshots()
+}
+
+impl Definition for Volume {
+    fn schema(&self) -> &Schema {
+        &self.0
+    }
+
+    fn validate(&self, properties: &Properties) -> Result<(), Invalid> {
+        let given = |name: &&str| properties.text(name).is_some();
+        if given(&"backup_id") {
+            return Ok(());
+        }
+        let certain = |name: &&str| given(name) && properties.get(name).is_some_and(is_known);
+        if ["image", "snapshot_id", "source_volid"].into_iter().filter(certain).count() > 1 {
+            return Err(Invalid::new("a volume takes only one of image, snapshot_id and source_volid"));
+        }
+        if properties.get("size").is_none() && !["snapshot_id", "source_volid"].iter().any(given) {
+            return Err(Invalid::new(
+                "a volume needs a size, unless it comes from a snapshot, backup or volume",
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Rules for Volume {
+    fn impact(&self, old: &Properties, new: &Properties, changed: &BTreeSet<String>) -> Impact {
+        let declared = Impact::declared(&self.0, changed);
+        match (old.integer("size"), new.integer("size")) {
+            _ if declared != Impact::Update => declared,
+            (Some(from), Some(to)) if to < from && changed.contains("size") => {
+                Impact::Refuse(format!("the volume has {from} GB, and cannot shrink to {to}"))
+            }
+            // Restoring a backup overwrites what is on it.
+            _ if changed.contains("backup_id") && new.text("backup_id").is_some() => Impact::Rebuild,
+            _ => declared,
+        }
+    }
+
+    fn holds_data(&self) -> bool {
+        true
+    }
+
+    fn recreated_unasked(&self) -> bool {
+        false
+    }
+
+    fn shifts(&self, attribute: &str) -> bool {
+        ["status", "attachments", "attachments_list", "metadata", "metadata_values", "show"]
+            .contains(&attribute)
+    }
+}

@@ -1,0 +1,142 @@
+//! Changes to a volume in place, and its backup.
+
+use serde_json::json;
+
+use super::{BACKUPS, NAME_LIMIT, metadata, settled};
+use crate::openstack::Request;
+use crate::openstack::Service::Volume as Cinder;
+use crate::resources::cinder::{VOLUME_TYPES, VOLUMES, attach};
+use crate::resources::rest::{Pace, id_of};
+use crate::resources::{Change, Class, Context, Error, Result, key_values};
+use crate::template::{Map, Value};
+
+const EXTEND_IN_USE: u32 = 42;
+/// The servers and devices that the volume was taken from for a change, until it is back.
+const DETACHED: &str = "detachedFrom";
+
+fn action(cx: &Context, body: &Value) -> Result<Request> {
+    Ok(cx.cloud()?.post(Cinder, &["volumes", cx.id()?, "action"]).json(body))
+}
+
+pub(super) fn is_read_only(volume: &Value) -> bool {
+    volume["metadata"]["readonly"].as_str().is_some_and(|flag| flag.eq_ignore_ascii_case("true"))
+}
+
+pub(super) async fn set_read_only(cx: &Context) -> Result<()> {
+    let flag = cx.properties.flag("read_only").unwrap_or(false);
+    action(cx, &json!({"os-update_readonly_flag": {"readonly": flag}}))?.send().await.map(drop)
+}
+
+pub(super) async fn apply(cx: &Context, change: &Change) -> Result<()> {
+    let (cloud, id) = (cx.cloud()?, cx.id()?);
+    let volume = settled(cx, Class::Invalid).await?;
+    if change.has("name") || change.has("description") {
+        let name = cx.physical_name(NAME_LIMIT);
+        cx.note("physicalName", &name)?;
+        let fields = [("name", name.into()), ("description", json!(cx.properties.text("description")))];
+        VOLUMES.update(cloud, id, Map::from_iter(fields.map(|(key, value)| (key.to_owned(), value)))).await?;
+    }
+    if change.has("metadata") {
+        for key in key_values::dropped(&change.old, &cx.properties, "metadata") {
+            cloud.delete(Cinder, &["volumes", id, "metadata", key]).optional().await?;
+        }
+        cloud
+            .post(Cinder, &["volumes", id, "metadata"])
+            .json(&json!({"metadata": metadata(cx)}))
+            .send()
+            .await?;
+    }
+    if let Some(name) = cx.properties.text("volume_type").filter(|_| change.has("volume_type")) {
+        retype(cx, &volume, name).await?;
+    }
+
+    let backup = cx.properties.text("backup_id").filter(|_| change.has("backup_id"));
+    let size = cx.properties.integer("size").filter(|size| Some(*size) > volume["size"].as_i64());
+    let flip =
+        change.has("read_only") && is_read_only(&volume) != cx.properties.flag("read_only").unwrap_or(false);
+    let version = cloud.microversion(Cinder).await?.min(EXTEND_IN_USE);
+    if backup.is_some() || flip || size.is_some() && version < EXTEND_IN_USE {
+        detach_all(cx, &volume).await?;
+    }
+    let changed = async {
+        if let Some(size) = size {
+            action(cx, &json!({"os-extend": {"new_size": size}}))?.microversion(version).send().await?;
+            settled(cx, Class::Invalid).await?;
+        }
+        if let Some(backup) = backup {
+            let request = cloud.post(Cinder, &["backups", backup, "restore"]);
+            request.json(&json!({"restore": {"volume_id": id}})).send().await?;
+            settled(cx, Class::Invalid).await?;
+        }
+        if flip { set_read_only(cx).await } else { Ok(()) }
+    };
+    // The servers get their volume back even if the change failed.
+    let changed = changed.await;
+    changed.and(reattach_all(cx).await)
+}
+
+async fn detach_all(cx: &Context, volume: &Value) -> Result<()> {
+    let mut places: Map = cx.saved(DETACHED)?.unwrap_or_default();
+    for attachment in attach::attachments(volume) {
+        places
+            .extend(attachment["server_id"].as_str().map(|id| (id.to_owned(), attachment["device"].clone())));
+    }
+    cx.save(DETACHED, &places).await?;
+    for server in places.keys() {
+        attach::detach(cx, server, cx.id()?).await?;
+    }
+    Ok(())
+}
+
+async fn reattach_all(cx: &Context) -> Result<()> {
+    for (server, device) in &cx.saved::<Map>(DETACHED)?.unwrap_or_default() {
+        attach::attach(cx, server, cx.id()?, device.as_str()).await?;
+    }
+    cx.note(DETACHED, &())
+}
+
+async fn retype(cx: &Context, volume: &Value, name: &str) -> Result<()> {
+    let wanted = VOLUME_TYPES.item(cx.cloud()?, name).await?;
+    let has_it = |volume: &Value| [&wanted["name"], &wanted["id"]].contains(&&volume["volume_type"]);
+    if has_it(volume) {
+        return Ok(());
+    }
+    action(cx, &json!({"os-retype": {"new_type": wanted["id"], "migration_policy": "never"}}))?
+        .send()
+        .await?;
+    match has_it(&settled(cx, Class::Invalid).await?) {
+        true => Ok(()),
+        false => {
+            Err(Error::invalid(format!("Cinder cannot give the volume the type {name} without moving it")))
+        }
+    }
+}
+
+/// The backup's name holds the marker's nonce, by which a lost reply is made up for.
+pub(super) async fn back_up(cx: &Context) -> Result<()> {
+    let (cloud, id) = (cx.cloud()?, cx.id()?);
+    if VOLUMES.read(cloud, id).await?.is_none_or(|volume| volume["status"] == "error") {
+        return Ok(());
+    }
+    let name = cx.generated_name(NAME_LIMIT);
+    let earlier = BACKUPS.list(cloud, &[("volume_id", id)]).await?;
+    let backup =
+        match earlier.into_iter().find(|backup| backup["name"] == name && backup["status"] != "error") {
+            Some(backup) => backup,
+            None => {
+                let body = json!({"backup": {"volume_id": id, "name": name, "force": true}});
+                cloud.post(Cinder, &["backups"]).json(&body).object("backup").await?
+            }
+        };
+    cx.waiting_for("the volume's backup");
+    let judge = |live: Option<&Value>| match live.and_then(|backup| backup["status"].as_str()) {
+        Some("available") => Ok(Some(())),
+        Some("creating") => Ok(None),
+        _ => {
+            let reason =
+                live.and_then(|backup| backup["fail_reason"].as_str()).unwrap_or("Cinder gives no reason");
+            Err(Error::invalid(format!("the backup failed, so the volume is kept: {reason}")))
+        }
+    };
+    BACKUPS.wait(cx, &id_of(&backup)?, Pace::SLOW, judge).await
+}

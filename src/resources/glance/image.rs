@@ -1,0 +1,220 @@
+//! `OS::Glance::WebImage` and `OS::Glance::Image`. The marker is a property of the image.
+
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+use serde_json::json;
+
+use super::{IMAGES, content, schema, usable};
+use crate::openstack::Service::Image as Glance;
+use crate::plan::{Difference, Impact, Marker, Rules};
+use crate::resources::key_values::{self, MARKER_KEY};
+use crate::resources::members::{self, Step};
+use crate::resources::rest::id_of;
+use crate::resources::{Candidate, Change, Class, Context, Error, Found, Observed, Resource, Result};
+use crate::template::{Definition, Invalid, Map, Outcome, Properties, Schema, Selector, Value, python};
+
+/// Glance filters by whole values, so the stack's part of the marker has a property of its own.
+const STACK_KEY: &str = "hotplate-stack";
+const PATCH: &str = "application/openstack-images-v2.1-json-patch";
+/// Properties that are a field of the image under the same name.
+const PLAIN: [&str; 12] = [
+    "name",
+    "disk_format",
+    "container_format",
+    "min_disk",
+    "min_ram",
+    "protected",
+    "architecture",
+    "os_distro",
+    "os_version",
+    "owner",
+    "kernel_id",
+    "ramdisk_id",
+];
+
+pub(super) struct Image(pub Schema);
+
+fn fields(properties: &Properties) -> Map {
+    let mut fields = key_values::wanted(properties, "extra_properties", python::text);
+    let given = |name| properties.get(name).filter(|value| *value != "");
+    fields.extend(PLAIN.into_iter().filter_map(|name| Some((name.to_owned(), given(name)?.clone()))));
+    let public = properties.flag("is_public") == Some(true);
+    fields.insert(
+        "visibility".into(),
+        if public { json!("public") } else { json!(properties.text("visibility")) },
+    );
+    fields.insert("tags".into(), members::of(properties, "tags").into_iter().collect());
+    fields
+}
+
+async fn patch(cx: &Context, operations: Vec<Value>) -> Result<()> {
+    let body = Value::from(operations).to_string().into_bytes();
+    cx.cloud()?.patch(Glance, &["images", cx.id()?]).body(PATCH, body).send().await.map(drop)
+}
+
+fn pointer(key: &str) -> String {
+    format!("/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+async fn live_members(cx: &Context) -> Result<BTreeSet<String>> {
+    let listed = cx.cloud()?.get(Glance, &["images", cx.id()?, "members"]).object("members").await?;
+    Ok(members::field(&listed, "member_id"))
+}
+
+/// Sets what has calls of its own: the members, and whether it is active.
+async fn finish(cx: &Context, mut image: Value) -> Result<Outcome> {
+    let (cloud, id) = (cx.cloud()?, cx.id()?);
+    if image["visibility"] == "shared" {
+        for step in members::steps(&live_members(cx).await?, &members::of(&cx.properties, "members")) {
+            let request = match step {
+                Step::Add(member) => {
+                    cloud.post(Glance, &["images", id, "members"]).json(&json!({"member": member}))
+                }
+                Step::Remove(member) => cloud.delete(Glance, &["images", id, "members", &member]),
+            };
+            request.send().await?;
+        }
+    }
+    let (status, action) = match cx.properties.flag("active") {
+        Some(false) => ("deactivated", "deactivate"),
+        _ => ("active", "reactivate"),
+    };
+    if image["status"] != status {
+        cloud.post(Glance, &["images", id, "actions", action]).send().await?;
+        image["status"] = status.into();
+    }
+    Ok(outcome(id, image))
+}
+
+fn outcome(id: &str, image: Value) -> Outcome {
+    Outcome::new(id, Map::from_iter([("show".to_owned(), image)]))
+}
+
+async fn differences(cx: &Context, image: &Value) -> Result<Vec<Difference>> {
+    let (properties, wanted) = (&cx.properties, fields(&cx.properties));
+    let differs = |name: &&str| wanted.get(*name).is_some_and(|value| *value != image[*name]);
+    let mut found: Vec<(&str, Value)> = PLAIN
+        .into_iter()
+        .chain(["visibility"])
+        .filter(differs)
+        .map(|name| (name, image[name].clone()))
+        .collect();
+    if properties.flag("active") != Some(image["status"] == "active") {
+        found.push(("active", (image["status"] == "active").into()));
+    }
+    let mut found: Vec<_> =
+        found.into_iter().map(|(name, actual)| Difference { property: name.into(), actual }).collect();
+    found.extend(key_values::drift(properties, "extra_properties", image, python::text));
+    found.extend(members::drift(
+        properties,
+        "tags",
+        &members::of(properties, "tags"),
+        members::texts(&image["tags"]),
+    ));
+    if properties.get("members").is_some() && image["visibility"] == "shared" {
+        found.extend(members::drift(
+            properties,
+            "members",
+            &members::of(properties, "members"),
+            live_members(cx).await?,
+        ));
+    }
+    Ok(found)
+}
+
+async fn read(cx: &Context, failure: Class) -> Result<Value> {
+    let image = IMAGES.read(cx.cloud()?, cx.id()?).await?;
+    image.ok_or_else(|| Error::new(failure, "the image was deleted outside Hotplate"))
+}
+
+impl Definition for Image {
+    fn schema(&self) -> &Schema {
+        &self.0
+    }
+
+    fn validate(&self, properties: &Properties) -> Result<(), Invalid> {
+        schema::validate(properties)
+    }
+}
+
+impl Rules for Image {
+    fn impact(&self, _: &Properties, new: &Properties, changed: &BTreeSet<String>) -> Impact {
+        match Impact::declared(&self.0, changed) {
+            Impact::Replace if new.text("id").is_some() && !changed.contains("id") => Impact::Refuse(
+                "this needs a new image, and Glance never gives an id out twice: change id too".into(),
+            ),
+            impact => impact,
+        }
+    }
+}
+
+#[async_trait]
+impl Resource for Image {
+    async fn create(&self, cx: &Context) -> Result<String> {
+        let mut image = key_values::marked(cx, fields(&cx.properties));
+        let name = cx.physical_name(255);
+        cx.note("physicalName", &name)?;
+        image.insert("name".into(), name.into());
+        image.insert(STACK_KEY.into(), cx.marker.stack().into());
+        image.extend(cx.properties.text("id").map(|id| ("id".to_owned(), id.into())));
+        id_of(&IMAGES.create(cx.cloud()?, image).await?)
+    }
+
+    async fn find(&self, cx: &Context) -> Result<Option<Vec<String>>> {
+        Ok(Some(key_values::own(cx, self.find_marked(cx).await?)))
+    }
+
+    async fn find_marked(&self, cx: &Context) -> Result<Vec<Found>> {
+        let found = |image: &Value| {
+            let marker = Marker::within(image[MARKER_KEY].as_str()?)?;
+            (marker.stack() == cx.marker.stack())
+                .then_some(Found { id: image["id"].as_str()?.to_owned(), marker })
+        };
+        let images = IMAGES.list(cx.cloud()?, &[(STACK_KEY, cx.marker.stack())]).await?;
+        // A snapshot inherits the properties of its server's image.
+        Ok(images.iter().filter(|image| image.get("instance_uuid").is_none()).filter_map(found).collect())
+    }
+
+    async fn complete(&self, cx: &Context) -> Result<Outcome> {
+        content::send(cx, &read(cx, Class::Broken).await?).await?;
+        finish(cx, usable(cx, cx.id()?, Class::Broken).await?).await
+    }
+
+    async fn update(&self, cx: &Context, change: &Change) -> Result<Outcome> {
+        let (image, wanted) = (read(cx, Class::Invalid).await?, fields(&cx.properties));
+        let removable =
+            |key: &&String| !wanted.contains_key(*key) && *key != "owner" && image.get(key).is_some();
+        let before = fields(&change.old);
+        let removals =
+            before.keys().filter(removable).map(|key| json!({"op": "remove", "path": pointer(key)}));
+        let additions = wanted.iter().filter(|(key, value)| image[key.as_str()] != **value);
+        let additions =
+            additions.map(|(key, value)| json!({"op": "add", "path": pointer(key), "value": value}));
+        let operations: Vec<Value> = removals.chain(additions).collect();
+        if !operations.is_empty() {
+            patch(cx, operations).await?;
+        }
+        finish(cx, read(cx, Class::Invalid).await?).await
+    }
+
+    async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
+        let Some(image) = IMAGES.read(cx.cloud()?, cx.id()?).await? else { return Ok(None) };
+        Ok(Some(Observed {
+            differences: if cx.external { Vec::new() } else { differences(cx, &image).await? },
+            broken: (image["status"] == "killed").then(|| "Glance has killed the image".to_owned()),
+            outcome: outcome(cx.id()?, image),
+        }))
+    }
+
+    async fn delete(&self, cx: &Context) -> Result<()> {
+        IMAGES.delete(cx.cloud()?, cx.id()?).await.map_err(|error| match error.status {
+            Some(403) if error.message.contains("protected") => error.with_class(Class::Conflict),
+            _ => error,
+        })
+    }
+
+    async fn look_up(&self, cx: &Context, selector: &Selector) -> Result<Vec<Candidate>> {
+        IMAGES.look_up(cx.cloud()?, selector).await
+    }
+}

@@ -1,0 +1,79 @@
+//! Maps of text that a service keeps beside a resource: metadata and extra specs.
+//!
+//! Services and guests add keys of their own, so only the keys that a template sets are compared, and only
+//! those that it used to set are removed.
+
+use super::{Context, Found};
+use crate::plan::{Difference, Marker};
+use crate::template::{Map, Properties, Value, python};
+
+pub(super) const MARKER_KEY: &str = "hotplate-marker";
+
+/// How a value that is not text is written.
+pub(super) type Spelling = fn(&Value) -> String;
+
+/// As Heat writes a server's metadata.
+pub(super) fn as_json(value: &Value) -> String {
+    value.as_str().map_or_else(|| python::json(value, false), str::to_owned)
+}
+
+/// A map property with every value as text.
+pub(super) fn wanted(properties: &Properties, name: &str, spell: Spelling) -> Map {
+    let pairs = properties.map(name).into_iter().flatten();
+    pairs.map(|(key, value)| (key.clone(), spell(value).into())).collect()
+}
+
+pub(super) fn marked(cx: &Context, mut map: Map) -> Map {
+    map.insert(MARKER_KEY.to_owned(), cx.marker.as_str().into());
+    map
+}
+
+/// The resources whose `metadata` holds a marker of the context's stack.
+pub(super) fn of_stack(cx: &Context, resources: &[Value]) -> Vec<Found> {
+    let found = |resource: &Value| {
+        let marker = Marker::within(resource["metadata"][MARKER_KEY].as_str()?)?;
+        Some(Found { id: resource["id"].as_str()?.to_owned(), marker })
+    };
+    resources.iter().filter_map(found).filter(|found| found.marker.stack() == cx.marker.stack()).collect()
+}
+
+/// The ids of those that carry the context's own marker.
+pub(super) fn own(cx: &Context, found: Vec<Found>) -> Vec<String> {
+    found.into_iter().filter(|found| found.marker == cx.marker).map(|found| found.id).collect()
+}
+
+pub(super) fn dropped<'a>(old: &'a Properties, new: &Properties, name: &str) -> Vec<&'a str> {
+    let kept = |key: &str| new.map(name).is_some_and(|map| map.contains_key(key));
+    old.map(name).into_iter().flat_map(Map::keys).map(String::as_str).filter(|key| !kept(key)).collect()
+}
+
+pub(super) fn drift(
+    properties: &Properties,
+    name: &str,
+    live: &Value,
+    spell: Spelling,
+) -> Option<Difference> {
+    let applied = properties.map(name)?;
+    let current = |(key, value): (&String, &Value)| {
+        let found = live.get(key)?;
+        Some((key.clone(), if *found == spell(value) { value } else { found }.clone()))
+    };
+    let actual: Map = applied.iter().filter_map(current).collect();
+    (actual != *applied).then(|| Difference { property: name.to_owned(), actual: actual.into() })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_the_keys_of_the_template_can_drift() {
+        let applied: Map = serde_json::from_value(json!({"metadata": {"a": [1, 2], "b": "x"}})).unwrap();
+        let actual = |live| drift(&applied.clone().into(), "metadata", &live, as_json).map(|it| it.actual);
+        assert_eq!(actual(json!({"a": "[1, 2]", "b": "x", "theirs": "y"})), None);
+        assert_eq!(actual(json!({"a": "[1, 2]", "b": "z"})), Some(json!({"a": [1, 2], "b": "z"})));
+        assert_eq!(actual(json!({"b": "x"})), Some(json!({"b": "x"})));
+    }
+}

@@ -1,0 +1,80 @@
+//! `OS::Keystone::UserRoleAssignment` and `OS::Keystone::GroupRoleAssignment`.
+
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+
+use super::grants::{self, Actor};
+use super::{GROUPS, USERS};
+use crate::plan::{Impact, Rules};
+use crate::resources::{Context, Observed, Resource, Result};
+use crate::template::schema::string;
+use crate::template::{Definition, Invalid, Map, Outcome, Properties, Schema};
+
+const ACTOR_ID: &str = "actorId";
+
+pub(super) struct Assignment {
+    schema: Schema,
+    /// `user` or `group`.
+    actor: &'static str,
+}
+
+impl Assignment {
+    pub(super) fn of_user() -> Self {
+        let schema = Schema::new("OS::Keystone::UserRoleAssignment", "Grants roles to a user.");
+        Self::new(schema, "user", "keystone.user")
+    }
+
+    pub(super) fn of_group() -> Self {
+        let schema = Schema::new("OS::Keystone::GroupRoleAssignment", "Grants roles to a group.");
+        Self::new(schema, "group", "keystone.group")
+    }
+
+    fn new(schema: Schema, actor: &'static str, constraint: &'static str) -> Self {
+        let holder = string(actor).required().updatable().custom(constraint);
+        Self { schema: schema.properties([holder, grants::property()]), actor }
+    }
+}
+
+fn actor_id(cx: &Context) -> Result<String> {
+    Ok(cx.saved(ACTOR_ID)?.unwrap_or_default())
+}
+
+impl Definition for Assignment {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn validate(&self, properties: &Properties) -> Result<(), Invalid> {
+        grants::validate(properties)
+    }
+}
+
+impl Rules for Assignment {
+    /// Two spellings can mean one holder, whose roles a later delete would revoke.
+    fn impact(&self, _: &Properties, _: &Properties, changed: &BTreeSet<String>) -> Impact {
+        if changed.contains(self.actor) { Impact::DeleteThenCreate } else { Impact::Update }
+    }
+}
+
+#[async_trait]
+impl Resource for Assignment {
+    async fn prepare(&self, cx: &Context) -> Result<()> {
+        let actors = if self.actor == "user" { USERS } else { GROUPS };
+        cx.save(ACTOR_ID, &actors.named_by(cx, self.actor).await?).await
+    }
+
+    async fn complete(&self, cx: &Context) -> Result<Outcome> {
+        grants::converge(cx, Actor(self.actor, &actor_id(cx)?)).await?;
+        Ok(Outcome::new(cx.id()?, Map::new()))
+    }
+
+    async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
+        let differences = grants::drift(cx, Actor(self.actor, &actor_id(cx)?)).await?.into_iter().collect();
+        Ok(Some(Observed { outcome: Outcome::new(cx.id()?, Map::new()), differences, broken: None }))
+    }
+
+    async fn delete(&self, cx: &Context) -> Result<()> {
+        grants::revoke_all(cx, Actor(self.actor, &actor_id(cx)?)).await
+    }
+}

@@ -1,0 +1,120 @@
+//! The roles of a user or group. Only those that the template grants are ever revoked or missed.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{DOMAINS, PROJECTS, ROLES};
+use crate::openstack::Service::Identity;
+use crate::openstack::{Cloud, Request};
+use crate::plan::Difference;
+use crate::resources::{Context, Result};
+use crate::template::schema::{Property, list, string};
+use crate::template::value::is_known;
+use crate::template::{Invalid, Properties, Value};
+
+const PROPERTY: &str = "roles";
+/// The template's entries in their order, by id.
+const APPLIED: &str = "grants";
+/// Those that Hotplate granted, or was about to.
+const GRANTED: &str = "granted";
+
+/// Who holds roles: `user` or `group`, and an id.
+#[derive(Clone, Copy)]
+pub(super) struct Actor<'a>(pub &'a str, pub &'a str);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Grant {
+    role: String,
+    /// `project` or `domain`.
+    scope: String,
+    target: String,
+}
+
+pub(super) fn property() -> Property {
+    list(PROPERTY).updatable().of_maps([
+        string("role").required().custom("keystone.role"),
+        string("project").custom("keystone.project"),
+        string("domain").custom("keystone.domain"),
+    ])
+}
+
+pub(super) fn validate(properties: &Properties) -> Result<(), Invalid> {
+    let unclear = |entry: &Value| is_known(entry) && entry["project"].is_null() == entry["domain"].is_null();
+    match properties.list(PROPERTY).iter().position(unclear) {
+        Some(index) => {
+            Err(Invalid::at(PROPERTY, format!("roles[{index}] needs exactly one of project and domain")))
+        }
+        None => Ok(()),
+    }
+}
+
+async fn resolve(cloud: &Cloud, entry: &Value) -> Result<Grant> {
+    let (scope, targets) =
+        if entry["project"].is_null() { ("domain", DOMAINS) } else { ("project", PROJECTS) };
+    let text = |key: &str| entry[key].as_str().unwrap_or_default();
+    let (role, target) =
+        futures::try_join!(ROLES.resolve(cloud, text("role")), targets.resolve(cloud, text(scope)))?;
+    Ok(Grant { role, scope: scope.to_owned(), target })
+}
+
+fn request(cx: &Context, method: http::Method, Actor(kind, id): Actor<'_>, grant: &Grant) -> Result<Request> {
+    let (targets, actors) = (format!("{}s", grant.scope), format!("{kind}s"));
+    Ok(cx.cloud()?.request(method, Identity, &[&targets, &grant.target, &actors, id, "roles", &grant.role]))
+}
+
+async fn live(cx: &Context, Actor(kind, id): Actor<'_>) -> Result<BTreeSet<Grant>> {
+    let request = cx.cloud()?.get(Identity, &["role_assignments"]).query(&format!("{kind}.id"), id);
+    let grant = |assignment: &Value| {
+        let scopes = &assignment["scope"];
+        let scope = ["project", "domain"].into_iter().find(|scope| scopes.get(scope).is_some())?;
+        let (role, target) = (assignment["role"]["id"].as_str()?, scopes[scope]["id"].as_str()?);
+        let inherited = scopes.get("OS-INHERIT:inherited_to").is_some();
+        (!inherited).then(|| Grant { role: role.into(), scope: scope.into(), target: target.into() })
+    };
+    Ok(request.list("role_assignments").await?.iter().filter_map(grant).collect())
+}
+
+/// A role that the actor held beforehand stays when the template drops it.
+pub(super) async fn converge(cx: &Context, actor: Actor<'_>) -> Result<()> {
+    let (cloud, entries) = (cx.cloud()?, cx.properties.list(PROPERTY));
+    let mut granted: BTreeSet<Grant> = cx.saved(GRANTED)?.unwrap_or_default();
+    if entries.is_empty() && granted.is_empty() {
+        return cx.note(APPLIED, &());
+    }
+    let wanted = futures::future::try_join_all(entries.iter().map(|entry| resolve(cloud, entry))).await?;
+    let held = live(cx, actor).await?;
+    let missing: BTreeSet<&Grant> = wanted.iter().filter(|grant| !held.contains(grant)).collect();
+    granted.extend(missing.iter().copied().cloned());
+    cx.save(GRANTED, &granted).await?;
+    for grant in missing {
+        request(cx, http::Method::PUT, actor, grant)?.send().await?;
+    }
+    let (kept, dropped): (Vec<Grant>, Vec<Grant>) =
+        granted.into_iter().partition(|grant| wanted.contains(grant));
+    for grant in &dropped {
+        request(cx, http::Method::DELETE, actor, grant)?.optional().await?;
+    }
+    cx.note(GRANTED, &kept)?;
+    cx.note(APPLIED, &wanted)
+}
+
+pub(super) async fn revoke_all(cx: &Context, actor: Actor<'_>) -> Result<()> {
+    for grant in &cx.saved::<Vec<Grant>>(GRANTED)?.unwrap_or_default() {
+        request(cx, http::Method::DELETE, actor, grant)?.optional().await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn drift(cx: &Context, actor: Actor<'_>) -> Result<Option<Difference>> {
+    let applied: Vec<Grant> = cx.saved(APPLIED)?.unwrap_or_default();
+    if applied.is_empty() {
+        return Ok(None);
+    }
+    let held = live(cx, actor).await?;
+    let entries = cx.properties.list(PROPERTY).iter().zip(&applied);
+    let actual: Vec<Value> =
+        entries.filter(|(_, grant)| held.contains(grant)).map(|(entry, _)| entry.clone()).collect();
+    Ok((actual.len() < applied.len())
+        .then(|| Difference { property: PROPERTY.to_owned(), actual: actual.into() }))
+}

@@ -1,0 +1,98 @@
+//! Users and groups.
+
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+
+use super::grants::{self, Actor};
+use super::{GROUPS, PROJECTS, USERS, enabled, in_domain};
+use crate::openstack::Service::Identity;
+use crate::plan::Difference;
+use crate::resources::members::{self, Step};
+use crate::resources::rest::{Hooks, Rest};
+use crate::resources::{Change, Context, Result};
+use crate::template::schema::{list, string};
+use crate::template::{Schema, Value};
+
+const JOINED: &str = "groupIds";
+
+pub(super) fn user() -> Rest {
+    let schema = Schema::new("OS::Keystone::User", "Somebody who can log in.")
+        .properties([
+            enabled(),
+            string("email").updatable(),
+            string("password").updatable().secret(),
+            string("default_project").updatable().custom("keystone.project"),
+            list("groups").updatable().of(string("").custom("keystone.group")),
+            grants::property(),
+        ])
+        .attributes(["name", "default_project_id", "domain_id", "enabled", "password_expires_at"]);
+    with_roles(in_domain(schema, USERS), "user")
+        .refers("default_project", PROJECTS, "default_project_id")
+        .reset("password", None)
+        .unsent("groups")
+        .hook(Memberships)
+}
+
+pub(super) fn group() -> Rest {
+    let schema = Schema::new("OS::Keystone::Group", "A set of users who share roles.");
+    with_roles(in_domain(schema.properties([grants::property()]), GROUPS), "group")
+}
+
+fn with_roles(rest: Rest, actor: &'static str) -> Rest {
+    rest.validate(grants::validate).unsent("roles").hook(Roles(actor))
+}
+
+struct Roles(&'static str);
+
+#[async_trait]
+impl Hooks for Roles {
+    async fn finish(&self, cx: &Context, _: &Value, change: Option<&Change>) -> Result<bool> {
+        if change.is_none_or(|change| change.has("roles")) {
+            grants::converge(cx, Actor(self.0, cx.id()?)).await?;
+        }
+        Ok(false)
+    }
+
+    async fn differences(&self, cx: &Context, _: &Value) -> Result<Vec<Difference>> {
+        Ok(grants::drift(cx, Actor(self.0, cx.id()?)).await?.into_iter().collect())
+    }
+}
+
+struct Memberships;
+
+async fn live_groups(cx: &Context) -> Result<BTreeSet<String>> {
+    let groups = cx.cloud()?.get(Identity, &["users", cx.id()?, "groups"]).list("groups").await?;
+    Ok(members::field(&groups.into(), "id"))
+}
+
+#[async_trait]
+impl Hooks for Memberships {
+    async fn finish(&self, cx: &Context, _: &Value, change: Option<&Change>) -> Result<bool> {
+        let (cloud, id) = (cx.cloud()?, cx.id()?);
+        if !change.map_or(cx.properties.get("groups").is_some(), |change| change.has("groups")) {
+            return Ok(false);
+        }
+        let mut wanted = BTreeSet::new();
+        for group in members::of(&cx.properties, "groups") {
+            wanted.insert(GROUPS.resolve(cloud, &group).await?);
+        }
+        for step in members::steps(&live_groups(cx).await?, &wanted) {
+            let request = match step {
+                Step::Add(group) => cloud.put(Identity, &["groups", &group, "users", id]),
+                Step::Remove(group) => cloud.delete(Identity, &["groups", &group, "users", id]),
+            };
+            request.send().await?;
+        }
+        cx.note(JOINED, &wanted)?;
+        Ok(false)
+    }
+
+    async fn differences(&self, cx: &Context, _: &Value) -> Result<Vec<Difference>> {
+        if cx.properties.get("groups").is_none() {
+            return Ok(Vec::new());
+        }
+        let applied = cx.saved(JOINED)?.unwrap_or_default();
+        Ok(members::drift(&cx.properties, "groups", &applied, live_groups(cx).await?).into_iter().collect())
+    }
+}

@@ -1,0 +1,45 @@
+//! Domains, projects and roles.
+
+use async_trait::async_trait;
+use serde_json::json;
+
+use super::{DOMAINS, NAME_LIMIT, PROJECTS, ROLES, declare, enabled, in_domain};
+use crate::openstack::Service::Identity;
+use crate::resources::rest::{Hooks, Rest};
+use crate::resources::{Context, Result};
+use crate::template::Schema;
+use crate::template::schema::{list, string};
+
+pub(super) fn domain() -> Rest {
+    let schema = Schema::new("OS::Keystone::Domain", "A name space for projects, users and groups.")
+        .properties([string("name").updatable(), string("description").updatable(), enabled()]);
+    declare(schema, DOMAINS).name_limit(NAME_LIMIT).hook(DisableFirst)
+}
+
+pub(super) fn project() -> Rest {
+    let schema = Schema::new("OS::Keystone::Project", "The owner of resources and quotas.")
+        .properties([
+            enabled(),
+            string("parent").custom("keystone.project"),
+            list("tags").updatable().default(json!([])),
+        ])
+        .attributes(["name", "parent_id", "domain_id", "enabled", "is_domain"]);
+    in_domain(schema, PROJECTS).refers("parent", PROJECTS, "parent_id")
+}
+
+pub(super) fn role() -> Rest {
+    let schema = Schema::new("OS::Keystone::Role", "A name that policies give rights to.")
+        .properties([string("name").updatable(), string("domain").custom("keystone.domain")]);
+    declare(schema, ROLES).refers("domain", DOMAINS, "domain_id")
+}
+
+/// Keystone deletes only a disabled domain.
+struct DisableFirst;
+
+#[async_trait]
+impl Hooks for DisableFirst {
+    async fn deleting(&self, cx: &Context) -> Result<()> {
+        let request = cx.cloud()?.patch(Identity, &["domains", cx.id()?]);
+        request.json(&json!({"domain": {"enabled": false}})).optional().await.map(drop)
+    }
+}

@@ -1,0 +1,68 @@
+//! `OS::Nova::Flavor`.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use crate::openstack::Service::Compute;
+use crate::plan::Impact;
+use crate::resources::offering::{Access, ExtraSpecs};
+use crate::resources::rest::{Collection, Hooks, Marking, Rest};
+use crate::template::schema::{boolean, integer, list, map, number, string};
+use crate::template::{Properties, Schema};
+
+const PUBLIC: &str = "os-flavor-access:is_public";
+
+/// Read at the first microversion that shows the extra specs.
+pub(in crate::resources) const FLAVORS: Collection =
+    Collection::new(Compute, &["flavors"], "flavor", "flavors")
+        .listed_at(&["flavors", "detail"])
+        .listed_with("is_public", "None")
+        .without_name_filter()
+        .microversion(61);
+
+pub(super) fn flavor() -> Rest {
+    let schema = Schema::new("OS::Nova::Flavor", "A size of server.")
+        .properties([
+            string("name"),
+            string("flavorid"),
+            integer("ram").required(),
+            integer("vcpus").required(),
+            integer("disk").default(0),
+            integer("swap").default(0),
+            integer("ephemeral").default(0),
+            number("rxtx_factor").default(1.0),
+            boolean("is_public").default(true),
+            list("tenants").updatable().default(json!([])).of(string("").custom("keystone.project")),
+            map("extra_specs").updatable(),
+        ])
+        .attributes(["is_public", "extra_specs"]);
+    Rest::new(schema, FLAVORS, Marking::Newcomer(&["name"]))
+        .sent_as("flavorid", "id")
+        .sent_as("ephemeral", "OS-FLV-EXT-DATA:ephemeral")
+        .sent_as("is_public", PUBLIC)
+        .attribute("is_public", PUBLIC)
+        .unique(&["name"])
+        .unsent("extra_specs")
+        .unsent("tenants")
+        .hook(UniqueId)
+        .hook(ExtraSpecs { collection: FLAVORS, property: "extra_specs", path: "os-extra_specs" })
+        .hook(Access {
+            collection: FLAVORS,
+            property: "tenants",
+            list: ["os-flavor-access", "flavor_access", "tenant_id"],
+            actions: ["addTenantAccess", "removeTenantAccess", "tenant"],
+            own_by_default: true,
+        })
+}
+
+/// Like its name, a flavor's id can be had by only one at a time.
+struct UniqueId;
+
+impl Hooks for UniqueId {
+    fn impact(&self, _: &Properties, new: &Properties, changed: &BTreeSet<String>) -> Option<Impact> {
+        let replaced = changed.iter().any(|name| name != "tenants" && name != "extra_specs");
+        let kept = new.text("flavorid").is_some() && !changed.contains("flavorid");
+        (replaced && kept).then_some(Impact::DeleteThenCreate)
+    }
+}

@@ -1,0 +1,81 @@
+//! `OS::Nova::HostAggregate`.
+
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+use serde_json::json;
+
+use crate::openstack::Service::Compute;
+use crate::plan::Difference;
+use crate::resources::members::{self, Step};
+use crate::resources::rest::{Collection, Hooks, Marking, Rest};
+use crate::resources::{Change, Context, Result, key_values};
+use crate::template::schema::{list, map, string};
+use crate::template::{Schema, Value, python};
+
+const AGGREGATES: Collection = Collection::new(Compute, &["os-aggregates"], "aggregate", "aggregates")
+    .without_name_filter()
+    .read_singly();
+
+pub(super) fn host_aggregate() -> Rest {
+    let schema = Schema::new("OS::Nova::HostAggregate", "A set of compute hosts, for scheduling.")
+        .properties([
+            string("name").required().updatable(),
+            string("availability_zone").updatable(),
+            list("hosts").updatable().of(string("").custom("nova.host")),
+            map("metadata").updatable().default(json!({})),
+        ]);
+    Rest::new(schema, AGGREGATES, Marking::Newcomer(&["name"]))
+        .reset("availability_zone", Some(Value::Null))
+        .unsent("hosts")
+        .unsent("metadata")
+        .hook(Contents)
+}
+
+async fn act(cx: &Context, body: Value) -> Result<()> {
+    cx.cloud()?.post(Compute, &["os-aggregates", cx.id()?, "action"]).json(&body).send().await.map(drop)
+}
+
+async fn set_hosts(cx: &Context, live: &Value, wanted: &BTreeSet<String>) -> Result<()> {
+    for step in members::steps(&members::texts(&live["hosts"]), wanted) {
+        match step {
+            Step::Add(host) => act(cx, json!({"add_host": {"host": host}})).await?,
+            Step::Remove(host) => act(cx, json!({"remove_host": {"host": host}})).await?,
+        }
+    }
+    Ok(())
+}
+
+struct Contents;
+
+#[async_trait]
+impl Hooks for Contents {
+    async fn finish(&self, cx: &Context, live: &Value, change: Option<&Change>) -> Result<bool> {
+        let mut metadata = key_values::wanted(&cx.properties, "metadata", python::text);
+        let dropped =
+            change.into_iter().flat_map(|it| key_values::dropped(&it.old, &cx.properties, "metadata"));
+        metadata.extend(dropped.map(|key| (key.to_owned(), Value::Null)));
+        if metadata.iter().any(|(key, value)| live["metadata"][key] != *value) {
+            act(cx, json!({"set_metadata": {"metadata": metadata}})).await?;
+        }
+        if change.is_none_or(|change| change.has("hosts")) {
+            set_hosts(cx, live, &members::of(&cx.properties, "hosts")).await?;
+        }
+        Ok(true)
+    }
+
+    async fn differences(&self, cx: &Context, live: &Value) -> Result<Vec<Difference>> {
+        let wanted = members::of(&cx.properties, "hosts");
+        let hosts = members::drift(&cx.properties, "hosts", &wanted, members::texts(&live["hosts"]));
+        let metadata = key_values::drift(&cx.properties, "metadata", &live["metadata"], python::text);
+        Ok(hosts.into_iter().chain(metadata).collect())
+    }
+
+    /// Nova deletes only an empty one.
+    async fn deleting(&self, cx: &Context) -> Result<()> {
+        match AGGREGATES.read(cx.cloud()?, cx.id()?).await? {
+            Some(live) => set_hosts(cx, &live, &BTreeSet::new()).await,
+            None => Ok(()),
+        }
+    }
+}

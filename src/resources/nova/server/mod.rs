@@ -1,0 +1,151 @@
+//! `OS::Nova::Server`.
+//!
+//! The marker is in the server's metadata, which every Nova takes in the create call, and where the cloud is
+//! new enough also in its tags, by which Nova can filter.
+
+mod attributes;
+mod boot;
+mod demand;
+mod disks;
+mod drift;
+mod handover;
+mod interfaces;
+mod nic;
+mod password;
+mod ports;
+mod rules;
+mod schema;
+mod state;
+mod update;
+
+use async_trait::async_trait;
+
+use super::SERVERS;
+use crate::openstack::Service::Compute;
+use crate::resources::deployment::guest;
+use crate::resources::rest::Pace;
+use crate::resources::{Candidate, Change, Class, Context, Found, Observed, Resource, Result, key_values};
+use crate::template::{Outcome, Properties, Schema, Selector, Value};
+
+/// Leaves room in a host name for the domain that Nova adds.
+const NAME_LIMIT: usize = 53;
+const FLAVOR_ID: &str = "flavorId";
+const IMAGE_ID: &str = "imageId";
+
+pub(super) struct Server(Schema);
+
+impl Server {
+    pub(super) fn new() -> Self {
+        Self(schema::schema())
+    }
+}
+
+/// The end of a create and of an update.
+async fn finish(cx: &Context, server: &Value) -> Result<Outcome> {
+    drift::remember(cx, server)?;
+    password::fetch(cx).await?;
+    attributes::outcome(cx, server).await
+}
+
+async fn marked(cx: &Context, tag: &str) -> Result<Vec<Found>> {
+    let cloud = cx.cloud()?;
+    let tagged = cloud.microversion(Compute).await? >= boot::TAGS_AT_BOOT;
+    let filter = [("tags", tag)];
+    Ok(key_values::of_stack(cx, &SERVERS.list(cloud, if tagged { &filter } else { &[] }).await?))
+}
+
+#[async_trait]
+impl Resource for Server {
+    async fn prepare(&self, cx: &Context) -> Result<()> {
+        boot::prepare(cx).await
+    }
+
+    async fn create(&self, cx: &Context) -> Result<String> {
+        boot::create(cx).await
+    }
+
+    async fn find(&self, cx: &Context) -> Result<Option<Vec<String>>> {
+        Ok(Some(key_values::own(cx, marked(cx, cx.marker.as_str()).await?)))
+    }
+
+    async fn find_marked(&self, cx: &Context) -> Result<Vec<Found>> {
+        marked(cx, cx.marker.stack()).await
+    }
+
+    async fn complete(&self, cx: &Context) -> Result<Outcome> {
+        guest::bind(cx).await?;
+        let mut server = state::settled(cx, Pace::SLOW, Class::Broken).await?;
+        if attributes::user_tags(&server).is_empty() && !cx.properties.list("tags").is_empty() {
+            update::set_tags(cx).await?;
+            server["tags"] = boot::tags(cx).into();
+        }
+        handover::adopt_volumes(cx).await?;
+        ports::sweep_duplicates(cx).await?;
+        interfaces::associate_floating_ips(cx, &interfaces::applied(cx)?).await?;
+        finish(cx, &server).await
+    }
+
+    async fn update(&self, cx: &Context, change: &Change) -> Result<Outcome> {
+        update::apply(cx, change).await?;
+        guest::bind(cx).await?;
+        finish(cx, &state::settled(cx, Pace::QUICK, Class::Invalid).await?).await
+    }
+
+    async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
+        let live = state::servers(cx).await?.read(cx.cloud()?, cx.id()?).await?;
+        let Some(server) = live.filter(|server| !state::is_deleted(server)) else { return Ok(None) };
+        if cx.external {
+            password::fetch(cx).await?;
+        }
+        let differences = if cx.external { Vec::new() } else { drift::differences(cx, &server).await? };
+        let outcome = attributes::outcome(cx, &server).await?;
+        Ok(Some(Observed { outcome, differences, broken: state::fault(&server) }))
+    }
+
+    async fn delete(&self, cx: &Context) -> Result<()> {
+        guest::farewell(cx).await?;
+        state::delete(cx).await
+    }
+
+    async fn clean_up(&self, cx: &Context) -> Result<()> {
+        ports::delete_all(cx).await?;
+        guest::close(cx).await
+    }
+
+    async fn abandon(&self, cx: &Context) -> Result<()> {
+        guest::abandon(cx).await
+    }
+
+    async fn snapshot(&self, cx: &Context) -> Result<()> {
+        state::snapshot(cx).await
+    }
+
+    async fn release(&self, cx: &Context, next: &Properties) -> Result<()> {
+        handover::release(cx, next).await
+    }
+
+    async fn restore(&self, cx: &Context) -> Result<()> {
+        handover::restore(cx).await
+    }
+
+    async fn look_up(&self, cx: &Context, selector: &Selector) -> Result<Vec<Candidate>> {
+        let cloud = cx.cloud()?;
+        // Nova's own filters are regular expressions, and the one for addresses misses floating ones.
+        let mut servers = match selector {
+            Selector::Id(id) => Vec::from_iter(SERVERS.read(cloud, id).await?),
+            Selector::Name(_) | Selector::Address(_) => SERVERS.list(cloud, &[]).await?,
+        };
+        servers.retain(|server| match selector {
+            Selector::Id(_) => !state::is_deleted(server),
+            Selector::Name(name) => server["name"] == *name,
+            Selector::Address(address) => {
+                attributes::addresses(server).any(|entry| entry["addr"] == *address)
+            }
+        });
+        Ok(servers.iter().map(Candidate::of).collect())
+    }
+
+    async fn quota(&self, cx: &Context) -> Result<Vec<(&'static str, &'static str, i64)>> {
+        demand::of(cx).await
+    }
+}

@@ -1,0 +1,174 @@
+//! The entries of `networks`, and which live port answers to which.
+
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::openstack::Cloud;
+use crate::resources::neutron::{NETWORKS, PORTS, SUBNETS, port_body};
+use crate::resources::rest::Collection;
+use crate::resources::{Context, Error, Result};
+use crate::template::{Map, Properties, Value};
+
+/// One entry, with ids in place of names. Stored in the record.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Nic {
+    pub port: Option<String>,
+    /// Known unless there is a port.
+    pub network: Option<String>,
+    pub subnet: Option<String>,
+    pub fixed_ip: Option<String>,
+    pub floating_ip: Option<String>,
+    pub tag: Option<String>,
+    /// `port_extra_properties` as fields of a Neutron port.
+    pub extra: Map,
+}
+
+/// `none` or `auto`, when the template leaves the interfaces to Nova.
+pub(super) fn allocation(properties: &Properties) -> Option<&str> {
+    match properties.list("networks") {
+        [] => Some("auto"),
+        [first, ..] => first["allocate_network"].as_str().filter(|word| !word.is_empty()),
+    }
+}
+
+pub(super) async fn resolve(cx: &Context, properties: &Properties) -> Result<Vec<Nic>> {
+    if allocation(properties).is_some() {
+        return Ok(Vec::new());
+    }
+    let entries = properties.list("networks").iter().enumerate();
+    futures::future::try_join_all(entries.map(|(index, entry)| async move {
+        resolve_entry(cx, entry).await.map_err(|error| error.context(format!("networks[{index}]")))
+    }))
+    .await
+}
+
+async fn id(cloud: &Cloud, collection: Collection<'_>, name: &Value) -> Result<Option<String>> {
+    match name.as_str().filter(|name| !name.is_empty()) {
+        Some(name) => collection.resolve(cloud, name).await.map(Some),
+        None => Ok(None),
+    }
+}
+
+async fn resolve_entry(cx: &Context, entry: &Value) -> Result<Nic> {
+    let cloud = cx.cloud()?;
+    let text = |key: &str| entry[key].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+    let mut nic = Nic { floating_ip: text("floating_ip"), tag: text("tag"), ..Nic::default() };
+    nic.port = id(cloud, PORTS, &entry["port"]).await?;
+    if nic.port.is_some() {
+        return Ok(nic);
+    }
+    nic.fixed_ip = text("fixed_ip");
+    nic.network = id(cloud, NETWORKS, &entry["network"]).await?;
+    nic.subnet = id(cloud, SUBNETS, &entry["subnet"]).await?;
+    if nic.network.is_none() {
+        let subnet =
+            nic.subnet.as_deref().ok_or_else(|| Error::invalid("network, subnet and port are empty"))?;
+        let live = SUBNETS.read(cloud, subnet).await?;
+        let live = live.ok_or_else(|| Error::invalid(format!("there is no subnet {subnet}")))?;
+        nic.network = live["network_id"].as_str().map(str::to_owned);
+    }
+    if let Some(extras) = entry["port_extra_properties"].as_object().filter(|extras| !extras.is_empty()) {
+        nic.extra = port_body(cx, &extras.clone().into()).await?;
+        nic.extra.shift_remove("name");
+    }
+    Ok(nic)
+}
+
+impl Nic {
+    /// Nova makes the port for a network and an address. Anything more takes a port made beforehand.
+    pub fn needs_own_port(&self) -> bool {
+        self.port.is_none() && (self.subnet.is_some() || !self.extra.is_empty())
+    }
+
+    /// Whether it asks for something that only this port can have at a time.
+    pub fn claims(&self, port: &Value) -> bool {
+        match &self.port {
+            Some(id) => port["id"] == *id,
+            None => {
+                self.on_network(port)
+                    && (self.has_address(port) == Some(true) || self.has_mac(port) == Some(true))
+            }
+        }
+    }
+
+    fn fits(&self, port: &Value) -> bool {
+        if let Some(id) = &self.port {
+            return port["id"] == *id;
+        }
+        let in_subnet = |subnet: &String| fixed_ips(port).any(|ip| ip["subnet_id"] == *subnet);
+        self.on_network(port)
+            && self.subnet.as_ref().is_none_or(in_subnet)
+            && self.has_address(port) != Some(false)
+            && self.has_mac(port) != Some(false)
+    }
+
+    fn on_network(&self, port: &Value) -> bool {
+        port["network_id"].as_str() == self.network.as_deref()
+    }
+
+    fn has_address(&self, port: &Value) -> Option<bool> {
+        let wanted: IpAddr = self.fixed_ip.as_ref()?.parse().ok()?;
+        Some(
+            fixed_ips(port)
+                .any(|ip| ip["ip_address"].as_str().and_then(|ip| ip.parse().ok()) == Some(wanted)),
+        )
+    }
+
+    fn has_mac(&self, port: &Value) -> Option<bool> {
+        let digits = |mac: &str| mac.to_ascii_lowercase().replace([':', '-', '.'], "");
+        Some(
+            port["mac_address"].as_str().map(digits)
+                == Some(digits(self.extra.get("mac_address")?.as_str()?)),
+        )
+    }
+
+    /// Lower for an entry that fewer ports can fit.
+    fn vagueness(&self) -> u8 {
+        let exact = self.fixed_ip.is_some() || self.extra.contains_key("mac_address");
+        [self.port.is_some(), exact, self.subnet.is_some()]
+            .into_iter()
+            .take_while(|given| !given)
+            .map(|_| 1)
+            .sum()
+    }
+}
+
+pub(super) fn fixed_ips(port: &Value) -> impl Iterator<Item = &Value> {
+    port["fixed_ips"].as_array().into_iter().flatten()
+}
+
+/// For each entry the port that serves it, if any. The choosiest entries pick first.
+pub(super) fn assign<'a>(nics: &[Nic], ports: impl IntoIterator<Item = &'a Value>) -> Vec<Option<&'a Value>> {
+    let mut free: Vec<&Value> = ports.into_iter().collect();
+    let mut order: Vec<(usize, &Nic)> = nics.iter().enumerate().collect();
+    order.sort_by_key(|(_, nic)| nic.vagueness());
+    let mut assigned = vec![None; nics.len()];
+    for (index, nic) in order {
+        assigned[index] = free.iter().position(|port| nic.fits(port)).map(|at| free.remove(at));
+    }
+    assigned
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_vague_entry_leaves_the_port_that_another_names() {
+        let port = |id, ip| json!({"id": id, "network_id": "n", "fixed_ips": [{"ip_address": ip}]});
+        let ports = [port("a", "fd00::1"), port("b", "10.0.0.2"), port("c", "10.0.0.3")];
+        let anywhere = Nic { network: Some("n".into()), ..Nic::default() };
+        let nics = [
+            anywhere.clone(),
+            Nic { fixed_ip: Some("FD00:0::1".into()), ..anywhere.clone() },
+            Nic { port: Some("b".into()), ..Nic::default() },
+            anywhere,
+        ];
+        let ids: Vec<_> = assign(&nics, &ports).iter().map(|port| (*port)?["id"].as_str()).collect();
+        assert_eq!(ids, [Some("c"), Some("a"), Some("b"), None]);
+    }
+}

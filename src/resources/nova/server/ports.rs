@@ -1,0 +1,105 @@
+//! The ports that Hotplate makes for a server. Each has the server's marker as its description.
+
+use serde_json::json;
+
+use super::nic::{self, Nic};
+use crate::resources::neutron::{PORTS, SECURITY_GROUPS};
+use crate::resources::rest::id_of;
+use crate::resources::{Context, Result};
+use crate::template::{Map, Value, python};
+
+/// Saved before the first port is made, so that a server without any costs no search.
+const MADE: &str = "ownPorts";
+/// A create call may have gone unanswered, and may still take effect.
+const IN_DOUBT: &str = "ownPortsInDoubt";
+
+pub(super) fn is_own(cx: &Context, port: &Value) -> bool {
+    port["description"] == cx.marker.as_str()
+}
+
+/// The ports that the server holds, whoever made them, oldest first.
+pub(super) async fn attached(cx: &Context) -> Result<Vec<Value>> {
+    let mut ports = PORTS.having(cx.cloud()?, "device_id", cx.id()?).await?;
+    ports.sort_by(|a, b| a["created_at"].as_str().cmp(&b["created_at"].as_str()));
+    Ok(ports)
+}
+
+async fn own(cx: &Context) -> Result<Vec<Value>> {
+    if cx.saved(MADE)? != Some(true) {
+        return Ok(Vec::new());
+    }
+    PORTS.having(cx.cloud()?, "description", cx.marker.as_str()).await
+}
+
+fn is_idle(port: &Value) -> bool {
+    port["device_id"].as_str().is_none_or(str::is_empty)
+}
+
+/// A port for each entry, which comes with its place in `networks`. Those of an earlier attempt are used.
+pub(super) async fn provide(cx: &Context, entries: &[(usize, &Nic)]) -> Result<Vec<String>> {
+    if entries.is_empty() {
+        return Ok(Vec::new());
+    }
+    let earlier = own(cx).await?;
+    cx.note(IN_DOUBT, &cx.saved::<bool>(MADE)?)?;
+    cx.save(MADE, &true).await?;
+    let mut ids = Vec::new();
+    for (index, nic) in entries {
+        let name = format!("{}-port-{index}", cx.name);
+        let spare = earlier.iter().filter(|port| is_idle(port) && port["name"] == name);
+        let id = match nic::assign(std::slice::from_ref(nic), spare).pop().flatten() {
+            Some(port) => id_of(port)?,
+            None => id_of(&PORTS.create(cx.cloud()?, body(cx, nic, name).await?).await?)?,
+        };
+        ids.push(id);
+    }
+    Ok(ids)
+}
+
+async fn body(cx: &Context, nic: &Nic, name: String) -> Result<Map> {
+    let mut body = Map::from_iter([("name".to_owned(), name.into())]);
+    body.insert("network_id".into(), json!(nic.network));
+    let address: Map = [("subnet_id", &nic.subnet), ("ip_address", &nic.fixed_ip)]
+        .into_iter()
+        .filter_map(|(key, value)| Some((key.to_owned(), value.clone()?.into())))
+        .collect();
+    if !address.is_empty() {
+        body.insert("fixed_ips".into(), json!([address]));
+    }
+    let mut groups = Vec::new();
+    for group in cx.properties.list("security_groups") {
+        groups.push(SECURITY_GROUPS.resolve(cx.cloud()?, &python::text(group)).await?);
+    }
+    if !groups.is_empty() {
+        body.insert("security_groups".into(), groups.into());
+    }
+    body.extend(nic.extra.clone());
+    body.insert("description".into(), cx.marker.as_str().into());
+    Ok(body)
+}
+
+/// Deletes those that no server holds. Neutron lets a member delete no others.
+pub(super) async fn sweep(cx: &Context) -> Result<()> {
+    for port in own(cx).await?.iter().filter(|port| is_idle(port)) {
+        PORTS.delete(cx.cloud()?, &id_of(port)?).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn sweep_duplicates(cx: &Context) -> Result<()> {
+    match cx.saved(IN_DOUBT)? {
+        Some(true) => sweep(cx).await,
+        _ => Ok(()),
+    }
+}
+
+/// For when the server is gone. Nova may not have unbound them yet.
+pub(super) async fn delete_all(cx: &Context) -> Result<()> {
+    for port in own(cx).await? {
+        PORTS.delete(cx.cloud()?, &id_of(&port)?).await.map_err(|error| match error.status {
+            Some(403) if !is_idle(&port) => error.with_class(crate::resources::Class::Conflict),
+            _ => error,
+        })?;
+    }
+    Ok(())
+}

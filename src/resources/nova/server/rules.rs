@@ -1,0 +1,167 @@
+//! What a server's properties must satisfy, what it waits for, and what a change does to it.
+
+use std::collections::BTreeSet;
+
+use super::{Server, disks};
+use crate::plan::{Impact, Rules};
+use crate::resources::nova::rsa;
+use crate::template::value::{as_link, is_known, is_unknown};
+use crate::template::{Definition, Invalid, Properties, Schema, Sibling, Siblings, Value};
+
+const ADDRESS_ATTRIBUTES: [&str; 6] =
+    ["addresses", "networks", "first_address", "accessIPv4", "accessIPv6", "show"];
+
+impl Definition for Server {
+    fn schema(&self) -> &Schema {
+        &self.0
+    }
+
+    fn validate(&self, properties: &Properties) -> Result<(), Invalid> {
+        disks::validate(properties)?;
+        let known = |name| properties.get(name).filter(|value| is_known(value)).and(properties.text(name));
+        if known("reservation_id").is_some() {
+            return Err(Invalid::at("reservation_id", "Nova assigns reservation ids, and takes none"));
+        }
+        if known("password_private_key").is_some_and(|pem| rsa::private_key(pem).is_none()) {
+            let message = "password_private_key must be an unencrypted RSA key of at least 2048 bits";
+            return Err(Invalid::at("password_private_key", message));
+        }
+        let entries = properties.list("networks");
+        for (index, entry) in entries.iter().enumerate().filter(|(_, entry)| !is_unknown(entry)) {
+            if let Some(fault) = interface_fault(entry, entries.len(), properties) {
+                return Err(Invalid::at("networks", format!("networks[{index}] {fault}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Any subnet of its networks may give it an address. Where a network is not known yet, any subnet may
+    /// turn out to be one of those.
+    fn waits_for<'a>(&self, this: &Sibling, siblings: &'a Siblings) -> Vec<&'a Sibling> {
+        let Some(networks) = this.properties.get("networks") else { return Vec::new() };
+        let vague = |network: &Value| {
+            network.is_null() || network == "" || is_unknown(network) || as_link(network).is_some()
+        };
+        let may_serve = |subnet: &&Sibling| {
+            let theirs = subnet.properties.get("network").unwrap_or(&Value::Null);
+            let shared = |ours: &Value| vague(ours) || vague(theirs) || ours == theirs;
+            is_unknown(networks) || this.properties.list("networks").iter().any(|nic| shared(&nic["network"]))
+        };
+        siblings.of_type("OS::Neutron::Subnet").filter(may_serve).collect()
+    }
+}
+
+fn interface_fault(entry: &Value, count: usize, properties: &Properties) -> Option<&'static str> {
+    let given = |key: &str| !entry[key].is_null() && entry[key] != "";
+    let certain = |key: &str| given(key) && !is_unknown(&entry[key]);
+    let others = ["network", "subnet", "port", "fixed_ip", "floating_ip", "tag", "port_extra_properties"];
+    let groups = properties.list("security_groups");
+    if ["network", "subnet", "port", "allocate_network"].iter().all(|key| entry[key].is_null()) {
+        Some("needs one of network, subnet, port and allocate_network")
+    } else if certain("allocate_network") && (count > 1 || others.into_iter().any(certain)) {
+        Some("has allocate_network, which allows no other key and no other entry")
+    } else if certain("port") && certain("fixed_ip") {
+        Some("has both port and fixed_ip: set the address on the port")
+    } else if certain("port") && groups.iter().any(is_known) {
+        Some("names a port, to which security_groups would not apply: set them on the port")
+    } else {
+        None
+    }
+}
+
+impl Rules for Server {
+    fn impact(&self, old: &Properties, new: &Properties, changed: &BTreeSet<String>) -> Impact {
+        let by_policy = |name: &str| match new.text(name) {
+            Some("IGNORE") => Impact::Ignore,
+            Some("RESIZE") => Impact::Update,
+            Some("REBUILD" | "REBUILD_PRESERVE_EPHEMERAL") => Impact::Rebuild,
+            _ => Impact::Replace,
+        };
+        let of = |name: &String| match name.as_str() {
+            "flavor" => by_policy("flavor_update_policy"),
+            "image" if new.text("image").is_none() => Impact::Replace,
+            "image" => by_policy("image_update_policy"),
+            "user_data" => by_policy("user_data_update_policy"),
+            _ => Impact::declared(self.schema(), [name]),
+        };
+        let root = disks::root_volume(old);
+        match changed.iter().map(of).max().unwrap_or(Impact::Update) {
+            // A rebuild writes an image to a local disk, and this server has none.
+            Impact::Rebuild if disks::all(new).any(|disk| disk.boots()) => replacement(root, new),
+            Impact::Replace => replacement(root, new),
+            impact => impact,
+        }
+    }
+
+    fn reads_metadata(&self) -> bool {
+        true
+    }
+
+    fn holds_data(&self) -> bool {
+        true
+    }
+
+    fn shifts(&self, attribute: &str) -> bool {
+        ADDRESS_ATTRIBUTES.contains(&attribute)
+    }
+
+    fn unsettles(&self, attribute: &str, changed: &BTreeSet<String>) -> bool {
+        match attribute {
+            "name" | "tags" => changed.contains(attribute),
+            "instance_name" => false,
+            "show" | "console_urls" | "os_collect_config" | "password" => true,
+            _ => changed.contains("networks"),
+        }
+    }
+}
+
+/// Nova cannot detach a root volume, so a server that hands its own on has to go first.
+fn replacement(root: Option<&str>, new: &Properties) -> Impact {
+    match root.is_some() && disks::all(new).any(|disk| disk.text("volume_id") == root) {
+        true => Impact::DeleteThenCreate,
+        false => Impact::Replace,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn properties(value: Value) -> Properties {
+        serde_json::from_value::<crate::template::Map>(value).unwrap().into()
+    }
+
+    #[test]
+    fn policies_decide_what_a_change_does() {
+        let root = json!([{"volume_id": "v"}]);
+        for (new, changed, expected) in [
+            (json!({"flavor_update_policy": "RESIZE"}), "flavor", Impact::Update),
+            (json!({"flavor_update_policy": "REPLACE"}), "flavor", Impact::Replace),
+            (json!({"image": "i", "image_update_policy": "REBUILD"}), "image", Impact::Rebuild),
+            (json!({"image_update_policy": "REBUILD"}), "image", Impact::Replace),
+            (json!({"user_data_update_policy": "IGNORE"}), "user_data", Impact::Ignore),
+            (json!({}), "key_name", Impact::Replace),
+            (json!({"block_device_mapping_v2": root}), "key_name", Impact::DeleteThenCreate),
+        ] {
+            let old = properties(json!({"block_device_mapping_v2": root}));
+            let impact = Server::new().impact(&old, &properties(new.clone()), &[changed.to_owned()].into());
+            assert_eq!(impact, expected, "{changed} in {new}");
+        }
+    }
+
+    #[test]
+    fn contradictions_are_named() {
+        for (given, expected) in [
+            (json!({}), "an image or a volume"),
+            (json!({"image": "i", "block_device_mapping_v2": [{"volume_id": "v"}]}), "one thing only"),
+            (json!({"block_device_mapping_v2": [{"volume_id": "v", "image": "i"}]}), "exactly one"),
+            (json!({"image": "i", "networks": [{"tag": "t"}]}), "needs one of"),
+            (json!({"image": "i", "networks": [{"port": "p"}], "security_groups": ["g"]}), "on the port"),
+        ] {
+            let message = Server::new().validate(&properties(given)).unwrap_err().message;
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+}

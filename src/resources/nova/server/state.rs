@@ -1,0 +1,116 @@
+//! Waiting for Nova, and ending a server.
+
+use serde_json::json;
+
+use crate::openstack::Request;
+use crate::openstack::Service::Compute;
+use crate::resources::nova::SERVERS;
+use crate::resources::rest::{Collection, Pace, id_of};
+use crate::resources::{Class, Context, Error, Result, glance};
+use crate::template::Value;
+
+const BUSY: [&str; 9] = [
+    "BUILD",
+    "REBUILD",
+    "RESIZE",
+    "REVERT_RESIZE",
+    "MIGRATING",
+    "REBOOT",
+    "HARD_REBOOT",
+    "PASSWORD",
+    "UNKNOWN",
+];
+
+pub(super) fn status(server: &Value) -> &str {
+    server["status"].as_str().unwrap_or("UNKNOWN")
+}
+
+fn has_task(server: &Value) -> bool {
+    !server["OS-EXT-STS:task_state"].is_null()
+}
+
+pub(super) fn is_deleted(server: &Value) -> bool {
+    matches!(status(server), "DELETED" | "SOFT_DELETED")
+}
+
+/// Why the server is in `ERROR`, if it is.
+pub(super) fn fault(server: &Value) -> Option<String> {
+    let reason = server["fault"]["message"].as_str().unwrap_or("Nova gives no reason");
+    (status(server) == "ERROR").then(|| format!("the server is in ERROR: {}", reason.trim()))
+}
+
+/// For reads: the servers of one stack share a list call, which leaves the rest of the project out.
+pub(super) async fn servers(cx: &Context) -> Result<Collection<'_>> {
+    let tagged = cx.cloud()?.microversion(Compute).await? >= super::boot::TAGS_AT_BOOT && !cx.external;
+    Ok(if tagged { SERVERS.among("tags", cx.marker.stack()) } else { SERVERS })
+}
+
+pub(super) fn action(cx: &Context, body: &Value) -> Result<Request> {
+    Ok(cx.cloud()?.post(Compute, &["servers", cx.id()?, "action"]).json(body))
+}
+
+/// The server once Nova has nothing under way for it. One in `ERROR` is an error of the given class.
+pub(super) async fn settled(cx: &Context, pace: Pace, failure: Class) -> Result<Value> {
+    let judge = |live: Option<&Value>| {
+        let server = live.filter(|server| !is_deleted(server));
+        let server = server.ok_or_else(|| Error::new(failure, "the server was deleted outside Hotplate"))?;
+        if let Some(fault) = fault(server).filter(|_| !has_task(server)) {
+            return Err(Error::new(failure, fault));
+        }
+        let busy = has_task(server) || BUSY.contains(&status(server));
+        if busy {
+            cx.waiting_for(format!("the server to leave {}", status(server)));
+        }
+        Ok((!busy).then(|| server.clone()))
+    };
+    servers(cx).await?.wait(cx, cx.id()?, pace, judge).await
+}
+
+pub(super) async fn delete(cx: &Context) -> Result<()> {
+    let id = cx.id()?;
+    if cx.cloud()?.delete(Compute, &["servers", id]).optional().await?.is_none() {
+        return Ok(());
+    }
+    cx.waiting_for("the server to be deleted");
+    // A soft-deleted server still holds its ports and volumes.
+    if wait_until_deleted(cx, true).await? {
+        action(cx, &json!({"forceDelete": null}))?.optional().await?;
+        wait_until_deleted(cx, false).await?;
+    }
+    Ok(())
+}
+
+/// Whether it is only soft-deleted.
+async fn wait_until_deleted(cx: &Context, or_softly: bool) -> Result<bool> {
+    let judge = |live: Option<&Value>| match live {
+        None => Ok(Some(false)),
+        Some(server) if has_task(server) => Ok(None),
+        Some(server) => match status(server) {
+            "DELETED" => Ok(Some(false)),
+            "SOFT_DELETED" => Ok(or_softly.then_some(true)),
+            _ => fault(server).map_or(Ok(None), |fault| Err(Error::new(Class::Conflict, fault))),
+        },
+    };
+    servers(cx).await?.wait(cx, cx.id()?, Pace::QUICK, judge).await
+}
+
+/// Makes an image of the server. Its name holds the marker's nonce, by which a lost reply is made up for.
+pub(super) async fn snapshot(cx: &Context) -> Result<()> {
+    let cloud = cx.cloud()?;
+    let live = SERVERS.read(cloud, cx.id()?).await?;
+    if live.is_none_or(|server| is_deleted(&server) || fault(&server).is_some()) {
+        return Ok(());
+    }
+    let name = cx.generated_name(255);
+    let earlier = glance::IMAGES.list(cloud, &[("name", &name)]).await?;
+    let image = match earlier.iter().find(|image| image["name"] == name) {
+        Some(image) => id_of(image)?,
+        None => {
+            let reply = action(cx, &json!({"createImage": {"name": name}}))?.send().await?;
+            let id = reply.header("location").and_then(|url| url.rsplit('/').next());
+            id.ok_or_else(|| Error::new(Class::Uncertain, "Nova did not say which image it makes"))?
+                .to_owned()
+        }
+    };
+    glance::usable(cx, &image, Class::Invalid).await.map(drop)
+}

@@ -1,0 +1,109 @@
+//! Changes in place. Each step looks at the live server first, so that all of it can be repeated.
+
+use serde_json::json;
+
+use super::state::{action, settled, status};
+use super::{FLAVOR_ID, IMAGE_ID, NAME_LIMIT, boot, interfaces, nic};
+use crate::openstack::Service::Compute;
+use crate::resources::deployment::guest;
+use crate::resources::key_values::{self, as_json};
+use crate::resources::rest::Pace;
+use crate::resources::{Change, Class, Context, Error, Result};
+use crate::template::Value;
+
+pub(super) const TAGS: u32 = 26;
+const REBUILD_WITH_USER_DATA: u32 = 57;
+
+pub(super) async fn apply(cx: &Context, change: &Change) -> Result<()> {
+    let (cloud, id) = (cx.cloud()?, cx.id()?);
+    let server = settled(cx, Pace::QUICK, Class::Invalid).await?;
+    if change.has("name") {
+        let name = cx.physical_name(NAME_LIMIT);
+        cloud.put(Compute, &["servers", id]).json(&json!({"server": {"name": name.trim()}})).send().await?;
+        cx.note("physicalName", &name)?;
+    }
+    if change.has("flavor") {
+        resize(cx, &server).await?;
+    }
+    if change.has("metadata") {
+        for key in key_values::dropped(&change.old, &cx.properties, "metadata") {
+            cloud.delete(Compute, &["servers", id, "metadata", key]).optional().await?;
+        }
+        let metadata = key_values::marked(cx, key_values::wanted(&cx.properties, "metadata", as_json));
+        cloud.post(Compute, &["servers", id, "metadata"]).json(&json!({"metadata": metadata})).send().await?;
+    }
+    if change.has("tags") {
+        set_tags(cx).await?;
+    }
+    if change.has("networks") {
+        interfaces::converge(cx, &nic::resolve(cx, &cx.properties).await?).await?;
+    }
+    let new_user_data =
+        change.has("user_data") && cx.properties.text("user_data_update_policy") == Some("REBUILD");
+    if change.has("image") || new_user_data {
+        rebuild(cx, &server, change.has("image"), new_user_data).await?;
+    } else if let Some(password) = cx.properties.text("admin_pass").filter(|_| change.has("admin_pass")) {
+        action(cx, &json!({"changePassword": {"adminPass": password}}))?.send().await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn set_tags(cx: &Context) -> Result<()> {
+    let request = cx.cloud()?.put(Compute, &["servers", cx.id()?, "tags"]).microversion(TAGS);
+    request.json(&json!({"tags": boot::tags(cx)})).send().await.map(drop)
+}
+
+async fn resize(cx: &Context, server: &Value) -> Result<()> {
+    let flavor = boot::flavor_id(cx).await?;
+    let mut server = confirmed(cx, server.clone()).await?;
+    if server["flavor"]["id"] != flavor {
+        action(cx, &json!({"resize": {"flavorRef": flavor}}))?.send().await?;
+        server = confirmed(cx, settled(cx, Pace::SLOW, Class::Invalid).await?).await?;
+    }
+    if server["flavor"]["id"] != flavor {
+        let reason = last_failure(cx).await.unwrap_or_else(|| "no host may have room for it".to_owned());
+        return Err(Error::invalid(format!("Nova did not resize the server to flavor {flavor}: {reason}")));
+    }
+    cx.note(FLAVOR_ID, &flavor)
+}
+
+/// Some clouds confirm a resize by themselves, in which case the call conflicts and the next attempt passes.
+async fn confirmed(cx: &Context, server: Value) -> Result<Value> {
+    if status(&server) != "VERIFY_RESIZE" {
+        return Ok(server);
+    }
+    action(cx, &json!({"confirmResize": null}))?.send().await?;
+    let done = |live: Option<&Value>| Ok(live.is_none_or(|it| status(it) != "VERIFY_RESIZE").then_some(()));
+    crate::resources::nova::SERVERS.wait(cx, cx.id()?, Pace::QUICK, done).await?;
+    settled(cx, Pace::QUICK, Class::Invalid).await
+}
+
+/// A failed resize leaves the server active and without a fault; only its list of actions tells.
+async fn last_failure(cx: &Context) -> Option<String> {
+    let request = cx.cloud().ok()?.get(Compute, &["servers", cx.id().ok()?, "os-instance-actions"]);
+    let actions = request.object("instanceActions").await.ok()?;
+    Some(format!("{} (request {})", actions[0]["message"].as_str()?, actions[0]["request_id"].as_str()?))
+}
+
+async fn rebuild(cx: &Context, server: &Value, new_image: bool, new_user_data: bool) -> Result<()> {
+    // An image that was not changed is the one the server has, whatever its name leads to by now.
+    let image = if new_image { json!(boot::image_id(cx).await?) } else { server["image"]["id"].clone() };
+    if new_user_data || server["image"]["id"] != image {
+        let preserve = cx.properties.text("image_update_policy") == Some("REBUILD_PRESERVE_EPHEMERAL");
+        let mut body = json!({"imageRef": image, "preserve_ephemeral": preserve});
+        if let Some(password) = cx.properties.text("admin_pass") {
+            body["adminPass"] = json!(password);
+        }
+        if new_user_data {
+            body["user_data"] = json!(boot::user_data(cx).await?);
+        } else if let Some(files) = boot::personality(cx) {
+            body["personality"] = files;
+        }
+        guest::forget_runs(cx).await?;
+        super::password::forget(cx).await?;
+        let request = action(cx, &json!({"rebuild": body}))?;
+        if new_user_data { request.microversion(REBUILD_WITH_USER_DATA) } else { request }.send().await?;
+        settled(cx, Pace::SLOW, Class::Invalid).await?;
+    }
+    cx.note(IMAGE_ID, &image)
+}

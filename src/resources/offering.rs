@@ -1,0 +1,143 @@
+//! What flavors and volume types share: extra specs, and the projects that may use a private one.
+
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+use http::Method;
+use serde_json::json;
+
+use super::keystone::PROJECTS;
+use super::members::{self, Step};
+use super::rest::{Collection, Hooks};
+use super::{Change, Context, Result, key_values};
+use crate::plan::Difference;
+use crate::template::{Map, Value, python};
+
+const APPLIED: &str = "projectIds";
+
+pub(super) struct ExtraSpecs {
+    pub collection: Collection<'static>,
+    pub property: &'static str,
+    /// Below one item.
+    pub path: &'static str,
+}
+
+impl ExtraSpecs {
+    /// An old Nova does not show them with the flavor.
+    async fn live(&self, cx: &Context, item: &Value) -> Result<Value> {
+        if let Some(specs) = item.get("extra_specs") {
+            return Ok(specs.clone());
+        }
+        self.collection
+            .request(cx.cloud()?, Method::GET, &[cx.id()?, self.path])
+            .await?
+            .object("extra_specs")
+            .await
+    }
+}
+
+#[async_trait]
+impl Hooks for ExtraSpecs {
+    fn unsettles(&self, attribute: &str, _: &BTreeSet<String>) -> bool {
+        attribute == self.property
+    }
+
+    async fn finish(&self, cx: &Context, _: &Value, change: Option<&Change>) -> Result<bool> {
+        let (cloud, id) = (cx.cloud()?, cx.id()?);
+        if let Some(change) = change {
+            if !change.has(self.property) {
+                return Ok(false);
+            }
+            for key in key_values::dropped(&change.old, &cx.properties, self.property) {
+                self.collection
+                    .request(cloud, Method::DELETE, &[id, self.path, key])
+                    .await?
+                    .optional()
+                    .await?;
+            }
+        }
+        let specs = key_values::wanted(&cx.properties, self.property, python::text);
+        if !specs.is_empty() {
+            let request = self.collection.request(cloud, Method::POST, &[id, self.path]).await?;
+            request.json(&json!({"extra_specs": specs})).send().await?;
+        }
+        Ok(!specs.is_empty() || change.is_some())
+    }
+
+    async fn differences(&self, cx: &Context, item: &Value) -> Result<Vec<Difference>> {
+        let live = self.live(cx, item).await?;
+        Ok(key_values::drift(&cx.properties, self.property, &live, python::text).into_iter().collect())
+    }
+
+    async fn attributes(&self, cx: &Context, item: &Value, attributes: &mut Map) -> Result<()> {
+        if let Some(attribute) = attributes.get_mut(self.property) {
+            *attribute = self.live(cx, item).await?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct Access {
+    pub collection: Collection<'static>,
+    pub property: &'static str,
+    /// The list's path below one item, its key, and the field of an entry that has the project.
+    pub list: [&'static str; 3],
+    /// The actions that add and remove a project, and the key of their argument.
+    pub actions: [&'static str; 3],
+    /// Whether the login's project gets access when the template names none.
+    pub own_by_default: bool,
+}
+
+impl Access {
+    async fn live(&self, cx: &Context) -> Result<BTreeSet<String>> {
+        let [path, key, field] = self.list;
+        let request = self.collection.request(cx.cloud()?, Method::GET, &[cx.id()?, path]).await?;
+        Ok(members::field(&request.object(key).await?, field))
+    }
+}
+
+fn is_private(cx: &Context) -> bool {
+    cx.properties.flag("is_public") == Some(false)
+}
+
+#[async_trait]
+impl Hooks for Access {
+    async fn finish(&self, cx: &Context, _: &Value, _: Option<&Change>) -> Result<bool> {
+        if !is_private(cx) {
+            return Ok(false);
+        }
+        let (cloud, [add, remove, key]) = (cx.cloud()?, self.actions);
+        let mut wanted = BTreeSet::new();
+        for project in members::of(&cx.properties, self.property) {
+            wanted.insert(PROJECTS.resolve(cloud, &project).await?);
+        }
+        if wanted.is_empty() && self.own_by_default {
+            wanted.insert(cloud.project_id().to_owned());
+        }
+        for step in members::steps(&self.live(cx).await?, &wanted) {
+            let body = match step {
+                Step::Add(project) => json!({add: {key: project}}),
+                Step::Remove(project) => json!({remove: {key: project}}),
+            };
+            self.collection
+                .request(cloud, Method::POST, &[cx.id()?, "action"])
+                .await?
+                .json(&body)
+                .send()
+                .await?;
+        }
+        cx.note(APPLIED, &wanted)?;
+        Ok(false)
+    }
+
+    async fn differences(&self, cx: &Context, item: &Value) -> Result<Vec<Difference>> {
+        // One that was made public by hand has no list.
+        if !is_private(cx) || item["is_public"] == true {
+            return Ok(Vec::new());
+        }
+        let applied = cx.saved(APPLIED)?.unwrap_or_default();
+        Ok(members::drift(&cx.properties, self.property, &applied, self.live(cx).await?)
+            .into_iter()
+            .collect())
+    }
+}

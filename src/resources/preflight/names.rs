@@ -1,0 +1,136 @@
+//! Whether the images, flavors, networks, keys and so on that a plan names are there.
+
+use std::collections::{BTreeMap, HashSet};
+
+use futures::future::join_all;
+
+use super::{Planned, abridged};
+use crate::openstack::Cloud;
+use crate::resources::neutron::{NETWORKS, PORTS, ROUTERS, SUBNETS};
+use crate::resources::{Class, Error, Result, cinder, glance, nova};
+use crate::template::Value;
+use crate::template::schema::{Constraint, Property};
+use crate::template::value::{is_known, is_unknown};
+
+/// The constraints that are checked, each with the types that make such a thing.
+const CHECKED: [(&str, &[&str]); 9] = [
+    ("cinder.volume", &["OS::Cinder::Volume"]),
+    ("cinder.vtype", &["OS::Cinder::VolumeType"]),
+    ("glance.image", &["OS::Glance::Image", "OS::Glance::WebImage"]),
+    ("neutron.network", &["OS::Neutron::Net", "OS::Neutron::ProviderNet"]),
+    ("neutron.port", &["OS::Neutron::Port"]),
+    ("neutron.router", &["OS::Neutron::Router"]),
+    ("neutron.subnet", &["OS::Neutron::Subnet"]),
+    ("nova.flavor", &["OS::Nova::Flavor"]),
+    ("nova.keypair", &["OS::Nova::KeyPair"]),
+];
+/// The properties by which a template chooses what others can call a resource.
+const NAMING: [&str; 3] = ["name", "id", "flavorid"];
+
+/// A constraint and a name or id.
+type Named<'a> = (&'static str, &'a str);
+
+pub(super) async fn missing(planned: &[Planned]) -> Vec<String> {
+    let made = Made::by(planned);
+    let mut users: BTreeMap<(String, Named<'_>), (&Cloud, Vec<&str>)> = BTreeMap::new();
+    for step in planned {
+        let Some(cloud) = &step.cx.cloud else { continue };
+        let mut names = named(step, &step.cx.properties.values);
+        if let Some(before) = step.freed.as_ref().filter(|_| step.cx.id.is_some()) {
+            // An update does not need the image that the server was once made from.
+            let kept = named(step, &before.values);
+            names.retain(|name| !kept.contains(name));
+        }
+        for name in
+            names.into_iter().filter(|name| !made.may_include(*name) && step.cx.host.peer(name.1).is_none())
+        {
+            users.entry((cloud.pin().region, name)).or_insert((cloud, Vec::new())).1.push(&step.cx.path);
+        }
+    }
+    let answers = join_all(users.iter().map(|((_, name), (cloud, _))| verify(cloud, *name))).await;
+    let fault = |((_, paths), answer): (&(_, Vec<&str>), Result<()>)| {
+        let error = answer.err().filter(|error| error.class == Class::Invalid && error.status.is_none())?;
+        Some(format!("{}: {}", abridged(paths, ", "), error.message))
+    };
+    users.values().zip(answers).filter_map(fault).collect()
+}
+
+fn named<'a>(step: &Planned, values: &'a crate::template::Map) -> Vec<Named<'a>> {
+    let mut found = Vec::new();
+    for property in &step.kind.schema().properties {
+        collect(property, values.get(property.name), &mut found);
+    }
+    found.sort_unstable();
+    found.dedup();
+    found
+}
+
+fn collect<'a>(property: &Property, value: Option<&'a Value>, found: &mut Vec<Named<'a>>) {
+    match value {
+        Some(Value::Array(items)) => {
+            for (item, declared) in items.iter().zip(property.item.iter().cycle()) {
+                collect(declared, Some(item), found);
+            }
+        }
+        Some(Value::Object(map)) => {
+            property.fields.iter().for_each(|field| collect(field, map.get(field.name), found))
+        }
+        Some(value @ Value::String(name)) if !name.is_empty() && is_known(value) => {
+            found.extend(property.constraints.iter().filter_map(|constraint| match constraint {
+                Constraint::Custom(kind) if CHECKED.iter().any(|(checked, _)| checked == kind) => {
+                    Some((*kind, name.as_str()))
+                }
+                _ => None,
+            }));
+        }
+        _ => {}
+    }
+}
+
+/// The names that the plan gives to what it makes.
+#[derive(Default)]
+struct Made<'a> {
+    names: HashSet<Named<'a>>,
+    /// Kinds of which one gets a name that is not known yet.
+    open: HashSet<&'static str>,
+}
+
+impl<'a> Made<'a> {
+    fn by(planned: &'a [Planned]) -> Self {
+        let mut made = Self::default();
+        for step in planned {
+            let makes = CHECKED.iter().find(|(_, types)| types.contains(&step.kind.schema().name));
+            let Some((kind, _)) = makes else { continue };
+            for value in NAMING.iter().filter_map(|name| step.cx.properties.get(name)) {
+                made.open.extend(is_unknown(value).then_some(*kind));
+                made.names.extend(value.as_str().map(|name| (*kind, name)));
+            }
+        }
+        made
+    }
+
+    fn may_include(&self, name: Named<'a>) -> bool {
+        self.open.contains(name.0) || self.names.contains(&name)
+    }
+}
+
+/// Names are looked up as the create will, which then finds the answer cached.
+async fn verify(cloud: &Cloud, (kind, name): Named<'_>) -> Result<()> {
+    let collection = match kind {
+        "cinder.volume" => cinder::VOLUMES,
+        "cinder.vtype" => cinder::VOLUME_TYPES,
+        "glance.image" => glance::IMAGES,
+        "neutron.network" => NETWORKS,
+        "neutron.port" => PORTS,
+        "neutron.router" => ROUTERS,
+        "neutron.subnet" => SUBNETS,
+        "nova.flavor" => nova::FLAVORS,
+        _ if nova::key_pairs(cloud).await?.iter().any(|pair| pair["name"] == name) => return Ok(()),
+        _ => return Err(Error::invalid(format!("there is no key pair `{name}`"))),
+    };
+    // A name that resolves is there, but an id is taken at its word.
+    if collection.resolve(cloud, name).await? == name {
+        collection.item(cloud, name).await?;
+    }
+    Ok(())
+}

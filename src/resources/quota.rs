@@ -1,0 +1,95 @@
+//! A project's quotas in one service. Nova, Cinder and Neutron differ only in names.
+
+use async_trait::async_trait;
+use serde_json::json;
+
+use super::{Change, Context, Observed, Resource, Result, keystone};
+use crate::openstack::{Request, Service};
+use crate::plan::{Difference, Impact, Rules};
+use crate::template::schema::{integer, string};
+use crate::template::{Definition, Invalid, Map, Outcome, Properties, Schema, Value};
+
+const PROJECT: &str = "project";
+const PROJECT_ID: &str = "projectId";
+
+pub(super) struct QuotaSet {
+    schema: Schema,
+    service: Service,
+}
+
+impl QuotaSet {
+    pub fn new(schema: Schema, service: Service, limits: &[&'static str]) -> Self {
+        let project = string(PROJECT).required().custom("keystone.project");
+        let limits = limits.iter().map(|name| integer(name).updatable().min(-1));
+        Self { schema: schema.properties([project]).properties(limits), service }
+    }
+
+    /// The collection and the key of the body.
+    fn names(&self) -> (&'static str, &'static str) {
+        if self.service == Service::Network { ("quotas", "quota") } else { ("os-quota-sets", "quota_set") }
+    }
+
+    fn request(&self, cx: &Context, method: http::Method) -> Result<Request> {
+        let project: String = cx.saved(PROJECT_ID)?.unwrap_or_default();
+        Ok(cx.cloud()?.request(method, self.service, &[self.names().0, &project]))
+    }
+}
+
+fn limits(properties: &Properties) -> impl Iterator<Item = (&String, &Value)> {
+    properties.values.iter().filter(|(name, value)| *name != PROJECT && !value.is_null())
+}
+
+fn outcome(cx: &Context, live: Value) -> Result<Outcome> {
+    Ok(Outcome::new(cx.id()?, Map::from_iter([("show".to_owned(), live)])))
+}
+
+impl Definition for QuotaSet {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn validate(&self, properties: &Properties) -> Result<(), Invalid> {
+        limits(properties).next().map(drop).ok_or_else(|| Invalid::new("set at least one quota"))
+    }
+}
+
+impl Rules for QuotaSet {
+    /// Two spellings can mean one project, whose new quotas a later delete would reset.
+    fn impact(&self, _: &Properties, _: &Properties, changed: &std::collections::BTreeSet<String>) -> Impact {
+        if changed.contains(PROJECT) { Impact::DeleteThenCreate } else { Impact::Update }
+    }
+}
+
+#[async_trait]
+impl Resource for QuotaSet {
+    async fn prepare(&self, cx: &Context) -> Result<()> {
+        cx.save(PROJECT_ID, &keystone::PROJECTS.named_by(cx, PROJECT).await?).await
+    }
+
+    async fn complete(&self, cx: &Context) -> Result<Outcome> {
+        let key = self.names().1;
+        let wanted: Map = limits(&cx.properties).map(|(name, value)| (name.clone(), value.clone())).collect();
+        outcome(cx, self.request(cx, http::Method::PUT)?.json(&json!({key: wanted})).object(key).await?)
+    }
+
+    async fn update(&self, cx: &Context, change: &Change) -> Result<Outcome> {
+        // No call returns just one quota to its default.
+        if change.changed.iter().any(|name| cx.properties.get(name).is_none()) {
+            self.delete(cx).await?;
+        }
+        self.complete(cx).await
+    }
+
+    async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
+        let live = self.request(cx, http::Method::GET)?.object(self.names().1).await?;
+        let differences = limits(&cx.properties)
+            .filter_map(|(name, wanted)| Some((name, live.get(name).filter(|actual| *actual != wanted)?)))
+            .map(|(name, actual)| Difference { property: name.clone(), actual: actual.clone() })
+            .collect();
+        Ok(Some(Observed { outcome: outcome(cx, live)?, differences, broken: None }))
+    }
+
+    async fn delete(&self, cx: &Context) -> Result<()> {
+        self.request(cx, http::Method::DELETE)?.optional().await.map(drop)
+    }
+}

@@ -1,0 +1,231 @@
+//! `OS::Swift::Container`. Its name is its id, and the marker is in its metadata.
+
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt};
+use serde_json::json;
+
+use crate::openstack::Service::ObjectStore;
+use crate::openstack::{Cloud, Request};
+use crate::plan::{Difference, Marker, Rules};
+use crate::resources::{
+    Candidate, Change, Class, Context, Error, Found, Observed, Resource, Result, key_values,
+};
+use crate::template::schema::{boolean, map, string};
+use crate::template::{Definition, Map, Outcome, Properties, Schema, Selector, Value, python};
+
+const ACLS: [&str; 2] = ["X-Container-Read", "X-Container-Write"];
+const META: &str = "X-Container-Meta";
+const ACCOUNT_META: &str = "X-Account-Meta";
+const MARKER_HEADER: &str = "x-container-meta-hotplate-marker";
+const NAME_LIMIT: usize = 255;
+const CALLS_AT_ONCE: usize = 8;
+
+pub(super) struct Container(Schema);
+
+impl Container {
+    pub(super) fn new() -> Self {
+        let schema = Schema::new("OS::Swift::Container", "A container for objects.")
+            .properties([string("name")])
+            .properties(ACLS.map(|name| string(name).updatable()))
+            .properties([META, ACCOUNT_META].map(|name| map(name).updatable().default(json!({}))))
+            .properties([boolean("PurgeOnDelete").updatable().default(false)])
+            .attributes(["DomainName", "WebsiteURL", "RootURL", "ObjectCount", "BytesUsed", "HeadContainer"]);
+        Self(schema)
+    }
+}
+
+/// The container's headers in lower case, without those that differ from call to call.
+async fn head(cloud: &Cloud, name: &str) -> Result<Option<Map>> {
+    let Some(reply) = cloud.head(ObjectStore, &[name]).optional().await? else { return Ok(None) };
+    let lasting = reply.headers.iter().filter(|(name, _)| {
+        name.as_str().starts_with("x-container-")
+            || ["x-storage-policy", "x-timestamp"].contains(&name.as_str())
+    });
+    let mut headers: Map = lasting
+        .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
+        .collect();
+    headers.sort_keys();
+    Ok(Some(headers))
+}
+
+fn marker(headers: &Map) -> Option<Marker> {
+    Marker::within(headers.get(MARKER_HEADER)?.as_str()?)
+}
+
+/// An empty value removes a header.
+fn with_meta(mut request: Request, cx: &Context, old: &Properties, property: &str) -> Request {
+    for key in key_values::dropped(old, &cx.properties, property) {
+        request = request.header(&format!("{property}-{key}"), "");
+    }
+    for (key, value) in cx.properties.map(property).into_iter().flatten() {
+        request = request.header(&format!("{property}-{key}"), &python::text(value));
+    }
+    request
+}
+
+fn with_settings(request: Request, cx: &Context, old: &Properties) -> Request {
+    let touched = ACLS.into_iter().filter(|name| cx.properties.get(name).or(old.get(name)).is_some());
+    let request =
+        touched.fold(request, |request, name| request.header(name, cx.properties.text(name).unwrap_or("")));
+    with_meta(request, cx, old, META).header(MARKER_HEADER, cx.marker.as_str())
+}
+
+/// The headers as Swift shows them after a write, since it rewrites ACLs and the names of keys.
+const SHOWN: &str = "headers";
+
+fn differences(cx: &Context, live: &Map) -> Result<Vec<Difference>> {
+    let applied: Map = cx.saved(SHOWN)?.unwrap_or_default();
+    let changed = |header: &str| Some(live.get(header)).filter(|now| *now != applied.get(header));
+    let mut found = Vec::new();
+    for name in ACLS {
+        if let Some(now) = changed(&name.to_lowercase()).filter(|_| cx.properties.get(name).is_some()) {
+            found.push(Difference { property: name.to_owned(), actual: json!(now) });
+        }
+    }
+    let wanted = cx.properties.map(META).cloned().unwrap_or_default();
+    let current = |(key, value): (&String, &Value)| {
+        let header = format!("{META}-{key}").to_lowercase();
+        let now = changed(&header).or_else(|| changed(&header.replace('_', "-"))).unwrap_or(Some(value));
+        Some((key.clone(), now?.clone()))
+    };
+    let actual: Map = wanted.iter().filter_map(current).collect();
+    found.extend((actual != wanted).then(|| Difference { property: META.to_owned(), actual: actual.into() }));
+    Ok(found)
+}
+
+async fn outcome(cx: &Context, mut headers: Map) -> Result<Outcome> {
+    let root = cx.cloud()?.endpoint(ObjectStore).await?;
+    let mut url = root.clone();
+    if let Ok(mut segments) = url.path_segments_mut() {
+        segments.push(cx.id()?);
+    }
+    headers.retain(|name, _| !name.contains("temp-url-key") && !name.contains("sync-key"));
+    let attributes = [
+        ("DomainName", json!(root.host_str())),
+        ("RootURL", root.as_str().into()),
+        ("WebsiteURL", url.as_str().into()),
+        ("ObjectCount", json!(headers.get("x-container-object-count"))),
+        ("BytesUsed", json!(headers.get("x-container-bytes-used"))),
+        ("HeadContainer", json!(headers)),
+        ("show", json!(headers)),
+    ];
+    // The counts move with every upload, and would have the record rewritten at each check.
+    let wanted =
+        attributes.into_iter().filter(|(name, _)| cx.host.reads_attribute(name) || name.ends_with("URL"));
+    Ok(Outcome::new(cx.id()?, wanted.map(|(name, value)| (name.to_owned(), value)).collect()))
+}
+
+async fn finish(cx: &Context, old: &Properties) -> Result<Outcome> {
+    let cloud = cx.cloud()?;
+    if [&cx.properties, old].iter().any(|it| it.map(ACCOUNT_META).is_some_and(|meta| !meta.is_empty())) {
+        with_meta(cloud.post(ObjectStore, &[]), cx, old, ACCOUNT_META).send().await?;
+    }
+    let headers = head(cloud, cx.id()?).await?;
+    let headers =
+        headers.ok_or_else(|| Error::new(Class::Transient, "Swift does not show the container yet"))?;
+    cx.note(SHOWN, &headers)?;
+    outcome(cx, headers).await
+}
+
+impl Definition for Container {
+    fn schema(&self) -> &Schema {
+        &self.0
+    }
+}
+
+impl Rules for Container {
+    fn holds_data(&self) -> bool {
+        true
+    }
+}
+
+#[async_trait]
+impl Resource for Container {
+    /// A PUT would take over a container of the same name, so this looks first. That also makes it safe to repeat.
+    async fn create(&self, cx: &Context) -> Result<String> {
+        let (cloud, name) = (cx.cloud()?, cx.physical_name(NAME_LIMIT));
+        if name.contains('/') {
+            return Err(Error::invalid("a container's name cannot hold a /"));
+        }
+        if head(cloud, &name).await?.is_some_and(|headers| marker(&headers).as_ref() != Some(&cx.marker)) {
+            return Err(Error::invalid(format!(
+                "a container named {name} exists already: choose another name, or use it with external_id"
+            )));
+        }
+        cx.note("physicalName", &name)?;
+        with_settings(cloud.put(ObjectStore, &[&name]), cx, &Properties::default()).send().await?;
+        Ok(name)
+    }
+
+    async fn find(&self, cx: &Context) -> Result<Option<Vec<String>>> {
+        let name = cx.physical_name(NAME_LIMIT);
+        let ours =
+            head(cx.cloud()?, &name).await?.and_then(|headers| marker(&headers)) == Some(cx.marker.clone());
+        Ok(Some(ours.then_some(name).into_iter().collect()))
+    }
+
+    /// An account's listing has no metadata, so this looks only where the stack would have put one.
+    async fn find_marked(&self, cx: &Context) -> Result<Vec<Found>> {
+        let cloud = cx.cloud()?;
+        let listed = cloud.get(ObjectStore, &[]).query("format", "json").list("").await?;
+        let likely =
+            |name: &&str| name.starts_with(&cx.stack_name) || cx.properties.text("name") == Some(name);
+        let mut found = Vec::new();
+        for name in
+            listed.iter().filter_map(|entry| entry["name"].as_str()).filter(likely).collect::<Vec<_>>()
+        {
+            let marker = head(cloud, name).await?.and_then(|headers| marker(&headers));
+            let ours = marker.filter(|marker| marker.stack() == cx.marker.stack());
+            found.extend(ours.map(|marker| Found { id: name.to_owned(), marker }));
+        }
+        Ok(found)
+    }
+
+    async fn complete(&self, cx: &Context) -> Result<Outcome> {
+        finish(cx, &Properties::default()).await
+    }
+
+    async fn update(&self, cx: &Context, change: &Change) -> Result<Outcome> {
+        with_settings(cx.cloud()?.post(ObjectStore, &[cx.id()?]), cx, &change.old).send().await?;
+        finish(cx, &change.old).await
+    }
+
+    async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
+        let Some(headers) = head(cx.cloud()?, cx.id()?).await? else { return Ok(None) };
+        let differences = if cx.external { Vec::new() } else { differences(cx, &headers)? };
+        Ok(Some(Observed { outcome: outcome(cx, headers).await?, differences, broken: None }))
+    }
+
+    async fn delete(&self, cx: &Context) -> Result<()> {
+        let (cloud, name) = (cx.cloud()?, cx.id()?);
+        // The name may have passed to somebody else's container.
+        if head(cloud, name).await?.and_then(|headers| marker(&headers)) != Some(cx.marker.clone()) {
+            return Ok(());
+        }
+        let purge = cx.properties.flag("PurgeOnDelete") == Some(true);
+        if purge {
+            let objects = cloud.get(ObjectStore, &[name]).query("format", "json").list("").await?;
+            let names = objects.iter().filter_map(|object| object["name"].as_str());
+            let deletes: Vec<_> =
+                names.map(|object| cloud.delete(ObjectStore, &[name, object]).optional()).collect();
+            futures::stream::iter(deletes)
+                .buffer_unordered(CALLS_AT_ONCE)
+                .try_for_each(async |_| Ok(()))
+                .await?;
+        }
+        match cloud.delete(ObjectStore, &[name]).optional().await {
+            Err(error) if error.status == Some(409) && !purge => {
+                Err(error.context(format!("container {name} holds objects and PurgeOnDelete is false")))
+            }
+            other => other.map(drop),
+        }
+    }
+
+    async fn look_up(&self, cx: &Context, selector: &Selector) -> Result<Vec<Candidate>> {
+        let (Selector::Id(name) | Selector::Name(name)) = selector else {
+            return Err(Error::invalid("a container has no address: use its name"));
+        };
+        let found = head(cx.cloud()?, name).await?;
+        Ok(found.map(|_| Candidate { id: name.clone(), name: name.clone() }).into_iter().collect())
+    }
+}
