@@ -1,0 +1,176 @@
+//! A SoftwareDeployment: one config on one server, or the view of such a resource of a Stack.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Condition, NAME, Reference, Span, ValuesFrom, conditions, free_form};
+use crate::resources::deployment::Phase;
+use crate::software::Action;
+use crate::template::Map;
+
+/// Which config runs on which server, and with which inputs.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "hotplate.dev",
+    version = "v1alpha1",
+    kind = "SoftwareDeployment",
+    namespaced,
+    category = "hotplate",
+    status = "SoftwareDeploymentStatus",
+    doc = "Runs a SoftwareConfig on a server, and again whenever the config or its inputs change.",
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Run","type":"integer","jsonPath":".status.run.number"}"#,
+    printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.run.phase"}"#,
+    printcolumn = r#"{"name":"Managed by","type":"string","jsonPath":".spec.managedBy.name"}"#,
+    printcolumn = r#"{"name":"Server","type":"string","priority":1,"jsonPath":".status.serverId"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name":"Message","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
+)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.managedBy) || (has(self.configRef) && has(self.server))", "message": "configRef and server are required"},
+    {"rule": "has(self.managedBy) == has(oldSelf.managedBy)", "message": "managedBy cannot be added or removed"},
+    {"rule": "!has(self.server) || !has(self.server.address) || has(self.ssh)", "message": "server.address needs ssh"},
+]))]
+pub struct SoftwareDeploymentSpec {
+    /// The SoftwareConfig to run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_ref: Option<Reference>,
+    /// Where to run it. A change runs CREATE on the new server, and then DELETE on the old.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<ServerReference>,
+    /// Pushes each run over SSH. Without it, the server's agent fetches the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ssh: Option<Ssh>,
+    /// Input values. They win over inputValuesFrom.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schemars(schema_with = "free_form")]
+    pub input_values: Map,
+    /// Input values from other objects. A later one wins.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub input_values_from: Vec<ValuesFrom>,
+    /// When it runs: first (CREATE), after each change (UPDATE), and before it or its server goes (DELETE). Default: CREATE and UPDATE.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actions: Option<Vec<Action>>,
+    /// How long a run may take before it is reported as overdue. Default: 30m.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Span>,
+    /// Set by Hotplate on the view of a Stack's own deployment. Editing or deleting a view runs nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub managed_by: Option<StackResource>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.stackRef) != has(self.address)", "message": "give either stackRef or address"}
+]))]
+pub struct ServerReference {
+    /// A server of a Stack in the same namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stack_ref: Option<StackResource>,
+    /// The host name or IP address of a server that Hotplate did not make.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub address: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StackResource {
+    /// The Stack.
+    #[schemars(length(min = 1, max = 253), pattern(NAME))]
+    pub name: String,
+    /// The resource's path, as in the Stack's status.resources.
+    #[schemars(length(min = 1))]
+    pub resource: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum AddressType {
+    Public,
+    Private,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Ssh {
+    /// Who logs in: root, or a user who may sudo without a password.
+    #[schemars(length(min = 1))]
+    pub user: String,
+    /// Default: 22.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 65535))]
+    pub port: Option<i32>,
+    /// The Secret with the private key.
+    pub secret_ref: PrivateKeyReference,
+    /// The server's public key, or its SHA256: fingerprint. Without it, the key first seen is pinned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_key: Option<String>,
+    /// Which address of a Stack's server to use. Default: Public.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address_type: Option<AddressType>,
+    /// Ranges in which no address is used.
+    #[serde(default, rename = "ignoreCIDRs", skip_serializing_if = "Vec::is_empty")]
+    pub ignore_cidrs: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PrivateKeyReference {
+    /// The Secret.
+    #[schemars(length(min = 1, max = 253), pattern(NAME))]
+    pub name: String,
+    /// Its key. Default: ssh-privatekey, or else private_key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+}
+
+/// The latest run, and what came of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SoftwareDeploymentStatus {
+    /// The generation that this status is about; -1 until the operator has seen the object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Ready, Reconciling and Stalled, as kstatus reads them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "conditions")]
+    pub conditions: Vec<Condition>,
+    /// The latest run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<RunStatus>,
+    /// The server's id in Nova, or its address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server_id: Option<String>,
+    /// The outputs, unless the run is sensitive.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schemars(schema_with = "free_form")]
+    pub outputs: Map,
+    /// The outputs that are not shown here because they are sensitive or large. `hotplate logs -o json` prints them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld_outputs: Vec<String>,
+    /// Whether the config or an input is sensitive, so that logs and outputs are only in Secrets.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sensitive: bool,
+    /// The end of the run's standard output. `hotplate logs` prints more.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stdout: Option<String>,
+    /// The end of the run's standard error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stderr: Option<String>,
+    /// The run's exit status.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status_code: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunStatus {
+    /// The id that the guest knows it by.
+    pub id: String,
+    /// Counts this deployment's runs on this server, from 1.
+    pub number: i64,
+    /// What the config sees as deploy_action.
+    pub action: Action,
+    /// Published until the guest takes it up, and Fetched while it runs.
+    pub phase: Phase,
+}
