@@ -1,0 +1,203 @@
+"""Heat's deployment model and the guest endpoint. The test plays a DeployedServer's agent."""
+
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import eventually
+from harness.deployments import call, deployment, inputs_of, resource, script, template
+
+BOX = {"type": "OS::Heat::DeployedServer"}
+VALUE = {"value": {"type": "string", "default": "A"}}
+TAKES_VALUE = {"input_values": {"value": {"get_param": "value"}}}
+ALL = ["CREATE", "UPDATE", "DELETE"]
+
+
+class Box:
+    """The guest of a Stack of its own, which other Stacks deploy to by its id."""
+
+    def __init__(self, ns, name="box", **spec):
+        url = {"get_attr": ["box", "os_collect_config", "request", "metadata_url"]}
+        self.stack = ns.stack(name, template({"box": BOX}, {"url": url}), **spec).wait_ready()
+        self.url = ns.secret(f"{name}-outputs")["url"]
+        self.ns, self.id, self.seen = ns, self.stack.id("box"), set()
+
+    def use(self, config=None, kind="Software", outputs=None, **properties):
+        resources = {
+            "config": config or resource("OS::Heat::SoftwareConfig", **script("true", "value")),
+            "job": deployment("config", "", server=self.id, **TAKES_VALUE | properties)
+            | {"type": f"OS::Heat::{kind}Deployment"},
+        }
+        return self.ns.stack("app", template(resources, outputs, **VALUE), cloud=None)
+
+    def entries(self, **options):
+        return call("GET", self.url, **options).json()["deployments"]
+
+    def take(self):
+        def new():
+            return next((entry for entry in self.entries() if entry["id"] not in self.seen), None)
+
+        entry = eventually(new, "a new run")
+        self.seen.add(entry["id"])
+        return entry
+
+    def answer(self, **body):
+        """Ends the next run, and says what it was."""
+        inputs = inputs_of(self.take())
+        assert call("PUT", inputs["deploy_signal_id"], json=body).ok
+        return inputs["deploy_action"], inputs["value"]
+
+
+@pytest.fixture
+def box(ns):
+    made = Box(ns, cloud=None)
+    yield made
+    made.stack.delete(wait=False)
+
+
+def says(one, words):
+    one.wait(lambda _: words in one.condition().get("message", ""), f"`{words}`")
+
+
+def test_status_tells_never_fetched_from_running_from_failed(box, ns):
+    app = box.use()
+    view = ns.handle("SoftwareDeployment", "app.job")
+    says(app, f"never fetched: the server needs an agent that can reach {ns.operator.guest_url}")
+    url = inputs_of(box.take())["deploy_signal_id"]
+    says(app, "running on the server")
+    view.wait(lambda body: body["status"].get("run", {}).get("phase") == "Fetched", "the view")
+
+    call("PUT", url, json={"deploy_status_code": 2, "deploy_stderr": f"cannot PUT {url}"})
+    assert "status 2: cannot PUT" in app.wait_reason("ResourceFailed")
+    assert "cannot PUT" in view.wait_reason("ResourceFailed")
+    assert url.rpartition("/")[2] not in ns.visible_text()
+
+    app.reconcile()
+    assert box.answer() == ("CREATE", "A")
+    assert view.wait_ready(through="ResourceFailed").status["run"]["number"] == 2
+
+
+def test_a_view_follows_its_stack_and_runs_nothing(box, ns):
+    app = box.use()
+    box.answer(result="one")
+    view = ns.handle("SoftwareDeployment", "app.job").wait_ready()
+    assert view.get()["spec"] == {"managedBy": {"name": "app", "resource": "job"}}
+    run = view.status["run"]
+
+    view.patch(inputValues={"value": "B"}).reconcile().delete()
+    app.reconcile()
+    assert (view.wait_ready().status["run"], view.outputs) == (run, {"result": "one"})
+    ns.stack("app", template({}), cloud=None).wait_ready()
+    view.wait_gone()
+    assert box.entries() == []
+
+
+def test_a_long_poll_is_held_until_another_replica_writes(box, ns, new_operator):
+    url = box.url.replace(ns.operator.guest_url, new_operator().guest_url)
+    known = {"If-None-Match": call("GET", url).headers["ETag"]}
+    assert call("GET", url, headers=known | {"Prefer": "wait=1"}).status_code == 304
+    with ThreadPoolExecutor() as pool:
+        held = pool.submit(call, "GET", url, headers=known | {"Prefer": "wait=50"})
+        app = box.use()
+        (entry,) = held.result().json()["deployments"]
+    signal = inputs_of(entry)["deploy_signal_id"].removeprefix(ns.operator.guest_url)
+    assert call("PUT", url[: url.index("/v1/")] + signal, json={}).ok
+    app.wait_ready()
+
+
+def test_a_token_is_good_for_one_url_of_one_server(box, ns):
+    other = Box(ns, "other", cloud=None)
+    app = box.use()
+    signal = inputs_of(box.take())["deploy_signal_id"]
+
+    def crossed(url, token_of):
+        return f"{url.rpartition('/')[0]}/{token_of.rpartition('/')[2]}"
+
+    refused = [
+        call("GET", crossed(box.url, other.url)),
+        call("GET", crossed(box.url, signal)),
+        call("PUT", crossed(signal, other.url), json={}),
+        call("PUT", crossed(signal, box.url), json={}),
+    ]
+    assert [reply.status_code for reply in refused] == [404] * 4
+    assert call("PUT", signal, data=b" " * (2**20 + 1)).status_code == 413
+    assert other.entries() == [] and app.condition().get("status") != "True"
+
+
+def test_replace_on_change_creates_anew_and_then_deletes_the_old(box):
+    config = script("true") | {"inputs": [{"name": "value", "replace_on_change": True}]}
+    app = box.use(resource("OS::Heat::SoftwareConfig", **config), actions=ALL)
+    runs = [box.answer()]
+    app.wait_ready().patch(parameters={"value": "B"})
+    runs += [box.answer(), box.answer()]
+    app.wait_ready().delete(wait=False)
+    runs.append(box.answer())
+    app.wait_gone()
+    assert runs == [("CREATE", "A"), ("CREATE", "B"), ("DELETE", "A"), ("DELETE", "B")]
+
+
+def test_a_structured_config_without_a_signal_is_done_once_published(box):
+    config = resource("OS::Heat::StructuredConfig", config={"files": [{"get_input": "value"}]})
+    box.use(config, "Structured", signal_transport="NO_SIGNAL").wait_ready()
+    (entry,) = box.entries()
+    assert entry["config"] == {"files": ["A"]} and "deploy_signal_id" not in inputs_of(entry)
+
+
+def test_a_component_runs_for_its_own_actions_and_an_error_output_fails_it(box):
+    configs = [{"actions": ["UPDATE"], "tool": "script", "config": "true"}]
+    outputs = [{"name": "oops", "error_output": True}]
+    app = box.use(resource("OS::Heat::SoftwareComponent", configs=configs, outputs=outputs))
+    app.wait_ready()
+    assert box.entries() == []
+    app.patch(parameters={"value": "B"})
+    assert box.answer(oops="") == ("UPDATE", "B")
+    assert "error output oops" in app.wait_reason("ResourceFailed")
+
+
+def test_a_server_runs_the_delete_actions_of_other_objects_before_it_goes(box, ns):
+    ns.put("SoftwareConfig", "bye", **script("true", "value"))
+    where = {"stackRef": {"name": "box", "resource": "box"}}
+    job = ns.put("SoftwareDeployment", "bye", configRef={"name": "bye"}, server=where, actions=ALL)
+    box.answer()
+    job.wait_ready(through="InputMissing")
+
+    box.stack.delete(wait=False)
+    assert box.answer() == ("DELETE", "")
+    box.stack.wait_gone()
+    job.wait_reason("InputMissing")
+    job.delete()
+
+
+def test_a_silent_server_holds_a_deletion_until_its_action_is_skipped(box, ns):
+    app = box.use(actions=["DELETE"]).wait_ready()
+    app.delete(wait=False)
+    way_out = "hotplate.dev/reconcile=skip-delete-actions"
+    says(app, way_out)
+    assert "never fetched" in app.condition()["message"]
+    ns.kubectl("annotate", "stack", "app", way_out)
+    app.wait_gone()
+
+
+@pytest.mark.full
+def test_a_silent_server_shows_as_blocking_and_may_still_answer(box):
+    app = box.use(actions=["DELETE"]).wait_ready()
+    app.delete(wait=False)
+    assert "never fetched" in app.wait_reason("DeleteBlocked", through="Deleting Succeeded")
+    assert box.answer() == ("DELETE", "A")
+    app.wait_gone()
+
+
+def test_the_endpoint_speaks_tls(new_ns, new_operator, guest_port, tmp_path):
+    cert, key = tmp_path / "tls.crt", tmp_path / "tls.key"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=guests -days 1".split()
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
+    subprocess.run([*request, *names], check=True, capture_output=True)
+    operator = new_operator(
+        f"--guest-listen=127.0.0.1:{guest_port}",
+        f"--guest-url=https://127.0.0.1:{guest_port}",
+        f"--guest-tls-cert={cert}",
+        f"--guest-tls-key={key}",
+    )
+    box = Box(new_ns(operator=operator), cloud=None)
+    assert box.url.startswith("https:") and box.entries(verify=cert) == []

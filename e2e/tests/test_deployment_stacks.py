@@ -1,0 +1,136 @@
+"""Deployments inside templates, on real guests."""
+
+import http.server
+import threading
+
+import pytest
+
+from harness import eventually
+from harness.deployments import deployment, resource, script, server, template
+from harness.kube import Kube
+from harness.ssh_relay import ssh_relay
+
+AGENT = {"agent": {"type": "Heat::InstallConfigAgent"}}
+ALL = ["CREATE", "UPDATE", "DELETE"]
+TEXT = {"type": "string"}
+
+
+@pytest.fixture
+def heard(guest_port):
+    """The paths that guests have asked of `heard.url`, in order. They outlast the guests."""
+
+    class Paths(list):
+        url = f"http://127.0.0.1:{guest_port}"
+
+    paths = Paths()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            paths.append(self.path.lstrip("/"))
+            self.send_response(204)
+            self.end_headers()
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", guest_port), Handler) as listener:
+        threading.Thread(target=listener.serve_forever, daemon=True).start()
+        yield paths
+        listener.shutdown()
+
+
+def telling(heard):
+    text = f"""curl -s {heard.url}/$deploy_resource_name/$deploy_action/$value
+        printf "$value+" > "$heat_outputs_path.result" """
+    return script(text, "value")
+
+
+def test_an_output_feeds_another_server_and_deletes_run_in_a_dying_namespace(ns, guests, heard):
+    fed = {"value": {"get_attr": ["first", "result"]}}
+    resources = AGENT | {
+        "one": server(),
+        "two": server(software_config_transport="POLL_TEMP_URL"),
+        "config": resource("OS::Heat::SoftwareConfig", **telling(heard)),
+        "first": deployment("config", "one", input_values={"value": {"get_param": "v"}}, actions=ALL),
+        "second": deployment("config", "two", input_values=fed, actions=ALL),
+        "apart": deployment("config", "two", input_values={"value": "x"}),
+    }
+    body = template(resources, {"result": {"get_attr": ["second", "result"]}}, v=TEXT)
+    stack = ns.stack("pair", body, parameters={"v": "A"}).wait_ready()
+    ns.put("SoftwareConfig", "config", **telling(heard))
+    where = {"stackRef": {"name": "pair", "resource": "two"}}
+    alone = {"configRef": {"name": "config"}, "server": where, "inputValues": {"value": "y"}}
+    ns.put("SoftwareDeployment", "alone", actions=ALL, **alone).wait_ready(through="InputMissing")
+
+    heard.clear()
+    log = ns.project.access_log()
+    assert stack.patch(parameters={"v": "B"}).wait_ready().outputs == {"result": "B++"}
+    assert heard == ["first/UPDATE/B", "second/UPDATE/B+"] and log.writes("nova") == []
+
+    heard.clear()
+    Kube().delete("Namespace", ns.name)
+    eventually(lambda: not Kube().find("Namespace", ns.name), "the namespace to go")
+    assert heard.count("alone/DELETE/y") == 1
+    assert [path for path in heard if "alone" not in path] == ["second/DELETE/B+", "first/DELETE/B"]
+    assert ns.project.leftovers() == []
+
+
+def test_a_gone_server_needs_no_delete_action(ns):
+    resources = {
+        "server": server("cirros", user_data=""),
+        "config": resource("OS::Heat::SoftwareConfig", **script("true")),
+        "job": deployment("config", "server", actions=["DELETE"]),
+    }
+    stack = ns.stack("gone", template(resources)).wait_ready()
+    ns.project.call("DELETE", "compute", f"/servers/{stack.id('server')}")
+    stack.delete()
+    assert ns.names("Secret") == ["openstack"]
+
+
+@pytest.mark.full
+def test_a_rebuilt_or_replaced_server_gets_its_deployments_again(ns, guests, heard):
+    def stack(policy, note):
+        data = {"list_join": ["", ["#!/bin/sh\n# ", note]]}
+        parts = [{"config": {"get_attr": ["agent", "config"]}}, {"config": data}]
+        resources = AGENT | {
+            "boot": resource("OS::Heat::MultipartMime", parts=parts),
+            "server": server(user_data={"get_resource": "boot"}, user_data_update_policy=policy),
+            "config": resource("OS::Heat::SoftwareConfig", **telling(heard)),
+            "own": deployment("config", "server", actions=["CREATE", "DELETE"]),
+        }
+        return ns.stack("web", template(resources), approval="Never").wait_ready()
+
+    def runs(count):
+        eventually(lambda: len(heard) >= count, lambda: f"{count} runs, not {heard}")
+        alone.wait_ready(through="InputMissing")
+        found = sorted(heard)
+        heard.clear()
+        return found
+
+    ns.put("SoftwareConfig", "config", **telling(heard))
+    where = {"stackRef": {"name": "web", "resource": "server"}}
+    spec = {"configRef": {"name": "config"}, "server": where, "actions": ALL}
+    alone = ns.put("SoftwareDeployment", "alone", **spec)
+    first = stack("REBUILD", "one").id("server")
+    assert runs(2) == ["alone/CREATE/", "own/CREATE/"]
+    assert stack("REBUILD", "two").id("server") == first
+    assert runs(2) == ["alone/CREATE/", "own/CREATE/"]
+    assert stack("REPLACE", "three").id("server") != first
+    assert runs(4) == ["alone/CREATE/", "alone/DELETE/", "own/CREATE/", "own/DELETE/"]
+
+
+@pytest.mark.full
+def test_a_template_pushes_over_ssh(ns, guests, heard):
+    resources = {
+        "key": resource("OS::Nova::KeyPair", name="push", save_private_key=True),
+        "server": server(user_data_format="RAW", user_data="", key_name={"get_resource": "key"}),
+    }
+    stack = ns.stack("push", template(resources)).wait_ready()
+    with ssh_relay(stack.id("server")) as port:
+        key = {"get_attr": ["key", "private_key"]}
+        ssh = {"user": "debian", "private_key": key, "address": "127.0.0.1", "port": port}
+        resources |= {
+            "config": resource("OS::Heat::SoftwareConfig", **telling(heard)),
+            "job": deployment("config", "server", ssh=ssh, input_values={"value": "A"}, actions=ALL),
+        }
+        body = template(resources, {"result": {"get_attr": ["job", "result"]}})
+        assert ns.stack("push", body).wait_ready().outputs == {"result": "A+"}
+        stack.delete()
+    assert heard == ["job/CREATE/A", "job/DELETE/A"]
