@@ -1,6 +1,8 @@
 //! The custom resources. Doc comments here are what `kubectl explain` prints.
 
 mod common;
+mod software_config;
+mod software_deployment;
 mod stack;
 mod status;
 
@@ -8,6 +10,8 @@ pub use common::*;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 use serde_json::Value;
+pub use software_config::*;
+pub use software_deployment::*;
 pub use stack::*;
 pub use status::*;
 
@@ -21,7 +25,7 @@ pub const MOVED_ANNOTATION: &str = "hotplate.dev/cloud-moved-to";
 pub const SHARD_LABEL: &str = "hotplate.dev/shard";
 
 fn definitions() -> Vec<CustomResourceDefinition> {
-    vec![Stack::crd()]
+    vec![Stack::crd(), SoftwareConfig::crd(), SoftwareDeployment::crd()]
 }
 
 /// Each CRD, with its plural name.

@@ -190,6 +190,10 @@ impl Host for Run {
         self.program.as_ref().is_some_and(|program| program.reads_attribute(name))
     }
 
+    fn revision(&self) -> String {
+        self.ledger().head().started.as_ref().map(|started| started.revision.clone()).unwrap_or_default()
+    }
+
     fn progress(&self, marker: &Marker, message: String) {
         self.tell(marker, Standing::Waiting, &message);
     }

@@ -46,6 +46,9 @@ pub trait Host: Send + Sync {
     /// Whether any template could read an attribute of this name. Costly ones are fetched only then.
     fn reads_attribute(&self, name: &str) -> bool;
 
+    /// Names the inputs that are being applied. It changes when the user changes any of them.
+    fn revision(&self) -> String;
+
     /// Says in status what the resource is waiting for.
     fn progress(&self, marker: &Marker, message: String);
 

@@ -31,6 +31,10 @@ pub fn parse(purpose: Purpose, body: &[u8]) -> Result<Map, &'static str> {
     Ok(signal)
 }
 
+pub fn is_failure(signal: &Map) -> bool {
+    signal.get("status").is_some_and(|status| status == "FAILURE")
+}
+
 /// Signals by id. A repeated id overwrites.
 #[derive(Debug, Default)]
 pub struct Tally(IndexMap<String, Map>);
@@ -57,7 +61,7 @@ impl Tally {
 
     /// The reasons of the signals that report a failure, if any does.
     pub fn failure(&self) -> Option<String> {
-        let failed = self.0.iter().filter(|(_, signal)| signal.get("status").is_some_and(|s| s == "FAILURE"));
+        let failed = self.0.iter().filter(|(_, signal)| is_failure(signal));
         let reason = |(id, signal): (&String, &Map)| {
             signal.get("reason").map_or_else(|| format!("signal {id} gave no reason"), text)
         };

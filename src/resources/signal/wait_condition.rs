@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::plan::Rules;
 use crate::resources::deployment::post::{MAILBOX, Post, lost};
@@ -12,9 +13,9 @@ use crate::resources::{Context, Error, Observed, Resource, Result};
 use crate::software::handle::{self, Tally};
 use crate::software::{Mailbox, Purpose};
 use crate::template::schema::{Property, integer, number, string};
-use crate::template::{Definition, Map, Outcome, Schema, Value};
+use crate::template::{Definition, Map, Outcome, Schema, Value, python};
 
-const STARTED: &str = "started";
+const WAIT: &str = "wait";
 const DATA: &str = "signalData";
 
 pub struct WaitCondition {
@@ -51,19 +52,41 @@ impl WaitCondition {
     }
 }
 
-/// When the wait began. It outlasts a restart, and begins again with new properties or a new attempt.
-async fn started(cx: &Context, count: usize, timeout: f64) -> Result<Timestamp> {
-    let terms = format!("{count} {timeout} {}", cx.attempt);
-    if let Some((_, at)) = cx.saved::<(String, Timestamp)>(STARTED)?.filter(|(saved, _)| *saved == terms) {
-        return Ok(at);
+/// One wait. It outlasts a restart, and begins again when the user changes something or asks for a retry.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Wait {
+    terms: String,
+    started: Timestamp,
+    /// How many signals there were when it last failed.
+    failed_at: usize,
+    /// Failures among this many signals belong to earlier waits.
+    forgiven: usize,
+}
+
+impl Wait {
+    async fn resume(cx: &Context) -> Result<Self> {
+        let terms = format!("{} {}", cx.host.revision(), cx.attempt);
+        let mut wait: Self = cx.saved(WAIT)?.unwrap_or_default();
+        if wait.terms != terms {
+            wait = Self { terms, started: Timestamp::now(), forgiven: wait.failed_at, ..wait };
+            cx.save(WAIT, &wait).await?;
+        }
+        Ok(wait)
     }
-    let now = Timestamp::now();
-    cx.save(STARTED, &(terms, now)).await?;
-    Ok(now)
+
+    fn tally(&self, signals: Vec<Map>) -> Tally {
+        let counts = |(index, signal): &(usize, Map)| *index >= self.forgiven || !handle::is_failure(signal);
+        signals.into_iter().enumerate().filter(counts).map(|(_, signal)| signal).collect()
+    }
 }
 
 /// `archived` keeps Swift's old versions, which never change, from one look to the next.
-async fn tally(post: &Post<'_>, mailbox: &Mailbox, archived: &mut HashMap<String, Map>) -> Result<Tally> {
+async fn signals(
+    post: &Post<'_>,
+    mailbox: &Mailbox,
+    archived: &mut HashMap<String, Map>,
+) -> Result<Vec<Map>> {
     let Some(swift) = post.swift(mailbox)? else {
         return Ok(mailbox.signals.iter().map(|signal| signal.body.clone()).collect());
     };
@@ -81,20 +104,7 @@ async fn tally(post: &Post<'_>, mailbox: &Mailbox, archived: &mut HashMap<String
         }
         signals.push(signal);
     }
-    Ok(signals.into_iter().collect())
-}
-
-/// JSON as Python writes it, since templates treat this attribute as text.
-fn spaced(value: &Value) -> String {
-    match value {
-        Value::Array(items) => format!("[{}]", items.iter().map(spaced).collect::<Vec<_>>().join(", ")),
-        Value::Object(map) => {
-            let pairs =
-                map.iter().map(|(key, item)| format!("{}: {}", Value::from(key.as_str()), spaced(item)));
-            format!("{{{}}}", pairs.collect::<Vec<_>>().join(", "))
-        }
-        scalar => scalar.to_string(),
-    }
+    Ok(signals)
 }
 
 impl Definition for WaitCondition {
@@ -122,22 +132,24 @@ impl Resource for WaitCondition {
         })?;
         let count = cx.properties.integer(count).and_then(|count| usize::try_from(count).ok()).unwrap_or(1);
         let timeout = cx.properties.get(timeout).and_then(Value::as_f64).unwrap_or_default();
-        let started = started(cx, count, timeout).await?;
+        let wait = Wait::resume(cx).await?;
         let post = Post::at(cx, id);
         let (mut watch, mut archived) = (post.watch(), HashMap::new());
         loop {
             let mailbox = post.read().await?.ok_or_else(lost)?;
-            let tally = tally(&post, &mailbox, &mut archived).await?;
+            let signals = signals(&post, &mailbox, &mut archived).await?;
+            let (seen, tally) = (signals.len(), wait.tally(signals));
             if let Some(reasons) = tally.failure() {
+                cx.save(WAIT, &Wait { failed_at: seen, ..wait }).await?;
                 let reasons = &reasons[..reasons.floor_char_boundary(500)];
                 return Err(Error::invalid(format!("the server signalled a failure: {reasons}")));
             }
             if tally.count() >= count {
-                cx.note(DATA, &spaced(&tally.data()))?;
+                cx.note(DATA, &python::json(&tally.data(), false))?;
                 return self.outcome(cx);
             }
             let state = format!("{} of {count} signals have come to {}", tally.count(), mailbox.origin());
-            let left = timeout - Timestamp::now().duration_since(started).as_secs_f64();
+            let left = timeout - Timestamp::now().duration_since(wait.started).as_secs_f64();
             let Ok(left) = Duration::try_from_secs_f64(left) else {
                 return Err(Error::invalid(format!("timed out after {timeout} s: {state}")));
             };
