@@ -59,6 +59,12 @@ class Object:
         self._kube.patch(self.kind, self.name, {"metadata": {"annotations": annotations}})
         return self
 
+    def check_now(self) -> Self:
+        """Has a Stack checked against the cloud, and waits until that is done and it is Ready."""
+        asked = self.reconcile().get()["metadata"]["annotations"][f"{GROUP}/reconcile"]
+        self.wait(lambda body: body["status"].get("lastHandledReconcile") == asked, "the check")
+        return self.wait_ready()
+
     def wait(self, test: Callable[[Json], object], what: str, timeout: float = TIMEOUT) -> Json:
         """Returns the whole object once `test` accepts it."""
 

@@ -1,0 +1,67 @@
+"""Public templates leave the lab as Heat left it, and nothing after the delete."""
+
+import json
+import os
+from pathlib import Path
+from string import Template
+
+import pytest
+import yaml
+
+from deploy import fixtures
+from deploy.literals import Expected
+from deploy.snapshot import Reader
+from harness import eventually
+from harness import namespace as namespaces
+
+# Between them: a router, a server with user data, a volume and an environment.
+QUICK = ("syseleven-single-server-on-network-storage-example",)
+
+
+def cases():
+    if not os.environ.get("HOTPLATE_CORPUS"):
+        return [pytest.param(None, marks=pytest.mark.skip("HOTPLATE_CORPUS is not set"))]
+    lines = Path(os.environ["HOTPLATE_CORPUS"], "deploy/cases.jsonl").read_text().splitlines()
+    return [
+        pytest.param(case, id=case["id"], marks=[] if case["id"] in QUICK else [pytest.mark.full])
+        for case in map(json.loads, lines)
+    ]
+
+
+@pytest.fixture(scope="module")
+def site(admin):
+    with fixtures.prepared(admin) as made:
+        yield made
+
+
+def packed(hotplate, corpus, case, site):
+    arguments = [argument for file in case["environments"] for argument in ("-e", corpus / file)]
+    for name, value in case["parameters"].items():
+        text = value if isinstance(value, str) else json.dumps(value)
+        arguments += ["-P", f"{name}={Template(text).safe_substitute(site.placeholders)}"]
+    printed = hotplate("pack", "case", corpus / case["template"], *arguments).stdout
+    return list(yaml.safe_load_all(printed))
+
+
+@pytest.mark.parametrize("case", cases())
+def test_case(case, site, corpus, hotplate, operator):
+    earlier = site.cloud_wide() if case["cloud"] == "admin" else {}
+    reader = Reader(site, Expected(case["snapshot"]), earlier)
+    with namespaces.created(site.logins[case["cloud"]], operator) as ns:
+        for manifest in packed(hotplate, corpus, case, site):
+            if manifest["kind"] == "Stack":
+                cloud = {"secretRef": {"name": namespaces.CREDENTIALS}}
+                manifest["spec"] |= {"cloud": cloud, "stackName": "yardstick"}
+            ns.apply(manifest)
+        stack = ns.handle("Stack", "case").wait_ready(timeout=600)
+        assert reader.read() == case["snapshot"]
+        keys = {*stack.outputs, *stack.status.get("sensitiveOutputs", [])}
+        assert sorted(keys) == case["output_keys"]
+
+        log = ns.project.access_log()
+        stack.check_now()
+        assert log.writes() == []
+
+        stack.delete()
+    # Nova deletes a server's own volumes after the server.
+    eventually(lambda: not reader.read(), lambda: f"the removal of {reader.read()}", 20)
