@@ -1,7 +1,9 @@
 //! The `hotplate` command. Each subcommand is a file with its arguments and a `run`.
 
+mod cluster;
 mod convert;
 mod crds;
+mod operator;
 mod pack;
 mod render;
 mod validate;
@@ -20,6 +22,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Operator(Box<operator::Args>),
     Crds(crds::Args),
     Validate(validate::Args),
     Render(render::Args),
@@ -43,6 +46,7 @@ impl<E: std::error::Error> From<E> for Failure {
 
 fn run(command: Command) -> Result<(), Failure> {
     match command {
+        Command::Operator(args) => operator::run(*args),
         Command::Crds(args) => crds::run(args),
         Command::Validate(args) => validate::run(args),
         Command::Render(args) => render::run(args),

@@ -1,3 +1,28 @@
 //! Watches objects, loads their inputs, starts or cancels runs, and writes status and events.
+//!
+//! Each object has one task for as long as it exists. Watches only ring that task's bell; the task reads
+//! the object afresh, so nothing is ever decided from a cache, and no spec or Secret is held in memory.
 
+mod directory;
 pub mod endpoint;
+mod health;
+mod janitor;
+mod lease;
+mod metrics;
+mod operator;
+mod pace;
+mod report;
+pub mod sources;
+pub mod stack;
+mod tasks;
+mod watch;
+
+pub use lease::Election;
+pub use operator::{Config, Operator, run};
+
+use crate::engine::{Failure, Reason};
+
+/// A failed call to Kubernetes, as the object shows it.
+fn kubernetes_failure(step: impl std::fmt::Display, error: &kube::Error) -> Failure {
+    Failure::new(Reason::KubernetesError, format!("{step}: {}", crate::store::explain(error)))
+}

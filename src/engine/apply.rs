@@ -10,8 +10,9 @@ use super::record::Started;
 use super::run::Run;
 use super::survey::{Survey, off_thread};
 use super::unrecorded::Strays;
-use super::{Failure, Reason, Request, Setting, Unrecorded, View};
+use super::{Failure, Ledger, Reason, Request, Setting, Unrecorded, View};
 use crate::plan::{self, Entry, Plan, Planner, Role};
+use crate::resources::Registry;
 
 /// Once the time-out has passed, each retry still gets this long, so that a stack recovers unaided.
 const GRACE: Duration = Duration::from_secs(60);
@@ -62,13 +63,20 @@ pub async fn apply(setting: Setting, request: &Request) -> Result<Verdict, Failu
 /// Deletes everything in the record. Run it within [`keeping`](super::Ledger::keeping).
 pub async fn destroy(setting: Setting) -> Result<(), Failure> {
     let run = Run::new(setting, None)?;
-    run.setting.board.edit(|view| view.deleting = true);
+    run.setting.board.edit(|view| (view.deleting, view.prelude) = (true, None));
     let all: Vec<_> = run.ledger().read(|entries| entries.iter().map(|entry| entry.marker.clone()).collect());
     run.remove_all(&all).await;
     run.failure().map_err(|failure| match failure.reason {
         Reason::ResourceFailed => Failure { reason: Reason::DeleteBlocked, ..failure },
         _ => failure,
     })
+}
+
+/// Whether deleting what is in the record takes a login.
+pub fn reaches_cloud(ledger: &Ledger) -> bool {
+    let in_cloud =
+        |entry: &Entry| Registry::global().get(&entry.type_name).is_some_and(|kind| kind.needs_cloud());
+    ledger.read(|entries| entries.iter().any(|entry| entry.role == Role::Own && in_cloud(entry)))
 }
 
 impl Run {

@@ -39,6 +39,8 @@ pub struct View {
     /// Another run is wanted after this long at most.
     pub revisit: Option<Duration>,
     pub deleting: bool,
+    /// What the run waits for before any resource is touched.
+    pub prelude: Option<String>,
     /// How long each deployment that this run finished took.
     pub deployments: Vec<Duration>,
 }
@@ -73,7 +75,9 @@ impl View {
     /// What the run waits for, retries first.
     pub fn waiting_for(&self) -> Option<String> {
         let retrying = |(_, note): &(&String, &Note)| matches!(note.standing, Standing::Retrying(_));
-        let (path, note) = self.notes.iter().find(retrying).or_else(|| self.notes.first())?;
+        let Some((path, note)) = self.notes.iter().find(retrying).or_else(|| self.notes.first()) else {
+            return self.prelude.clone();
+        };
         Some(format!("{path}: {}{}", note.message, and_more(self.notes.len() - 1)))
     }
 }
@@ -112,7 +116,18 @@ impl Board {
         self.edit(|view| drop(view.notes.shift_remove(path)));
     }
 
-    pub(super) fn revisit(&self, after: Duration) {
+    /// For when the cloud cannot even be logged in to, and is worth another try after `retry`.
+    pub fn check_failed(&self, why: String, retry: Duration) {
+        self.edit(|view| view.drift = Some(Err(why)));
+        self.revisit(retry);
+    }
+
+    /// Says what the run waits for before any resource is touched.
+    pub fn wait_for(&self, what: String) {
+        self.edit(|view| view.prelude = Some(what));
+    }
+
+    pub fn revisit(&self, after: Duration) {
         self.edit(|view| view.revisit = Some(view.revisit.map_or(after, |sooner| sooner.min(after))));
     }
 }

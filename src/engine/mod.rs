@@ -25,7 +25,7 @@ mod survey;
 mod tests;
 mod unrecorded;
 
-pub use apply::{Verdict, apply, destroy, plan};
+pub use apply::{Verdict, apply, destroy, plan, reaches_cloud};
 pub use board::{Board, Note, Standing, View};
 pub use drift::Drift;
 pub use failure::{Failure, Reason};
@@ -33,3 +33,4 @@ pub use ledger::Ledger;
 pub use record::{FORMAT, Grant, Head, StoredOutput};
 pub use request::{DriftPolicy, Request, Setting, Unrecorded};
 pub use shard::{MemoryShards, Shards, StoreError, Stored};
+pub use survey::off_thread;

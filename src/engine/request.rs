@@ -31,6 +31,32 @@ pub struct Setting {
     pub backoff: Duration,
 }
 
+impl Setting {
+    /// For the stack that the ledger is of, with the usual times.
+    pub fn new(
+        registry: &'static Registry,
+        ledger: Arc<Ledger>,
+        board: Arc<Board>,
+        cloud: Option<Cloud>,
+        guests: Guests,
+    ) -> Self {
+        let head = ledger.head();
+        Self {
+            registry,
+            ledger,
+            board,
+            namespace: head.namespace.clone(),
+            stack_name: head.stack_name.clone(),
+            cloud,
+            moved_to: None,
+            guests,
+            attempt: String::new(),
+            settle: Duration::from_secs(30),
+            backoff: Duration::from_millis(500),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct DriftPolicy {
     /// Whether this run looks for drift, even if it has nothing to change in the cloud.

@@ -54,8 +54,10 @@ impl Run {
                 entry.path, entry.type_name
             ));
         }
-        let Some(pin) = head.pin.as_ref().filter(|_| snapshot.iter().any(|entry| self.is_in_cloud(entry)))
-        else {
+        // A deletion only forgets what Hotplate did not make.
+        let pinned =
+            |entry: &Entry| self.is_in_cloud(entry) && (entry.role == Role::Own || self.program.is_some());
+        let Some(pin) = head.pin.as_ref().filter(|_| snapshot.iter().any(pinned)) else {
             return Ok(());
         };
         let recorded = format!("project {} in region `{}` of {}", pin.project_id, pin.region, pin.auth_url);

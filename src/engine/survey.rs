@@ -17,9 +17,7 @@ pub(super) struct Survey {
 }
 
 /// Keeps long computations from holding up other stacks and the guest endpoint.
-pub(super) async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Failure> {
+pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {
     let crashed =
         |error| Failure::new(Reason::InvalidTemplate, format!("evaluating the template failed: {error}"));
     tokio::task::spawn_blocking(work).await.map_err(crashed)

@@ -3,7 +3,24 @@
 //! These Secrets have no owner reference and are found by the name of their object, so they outlast a
 //! foreground delete, `deletionPolicy: Retain` and a restore that hands out new UIDs.
 
+pub mod finalizer;
 pub mod mailbox;
+pub mod outputs;
 mod owner;
+mod record;
 
 pub use owner::{FINALIZER, Kind, OWNER_LABEL, Owner, PART_LABEL};
+pub use record::Record;
+
+/// The API server's own words, or why it could not be reached.
+pub fn explain(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => status.message.clone(),
+        // The cause would quote what was read, and that may be a Secret.
+        kube::Error::SerdeError(_) => "the API server's answer cannot be read".to_owned(),
+        error => {
+            let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+            format!("the API server cannot be reached: {}", causes.last().unwrap_or(error))
+        }
+    }
+}

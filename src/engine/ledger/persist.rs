@@ -58,6 +58,11 @@ impl Ledger {
         Ok(Self { shards, state: Mutex::new(state), wanted: Notify::new(), written: watch::Sender::new(0) })
     }
 
+    pub async fn read_head(shards: &dyn Shards) -> Result<Option<Head>, StoreError> {
+        let Some(first) = shards.read(0).await? else { return Ok(None) };
+        Ok(Shard::decode(&shards.describe(0), &first.bytes)?.0.head.map(Cow::into_owned))
+    }
+
     /// Runs `work`, and stores what it edits. If a write fails, the work is dropped and the ledger is spent.
     pub async fn keeping<T>(&self, work: impl Future<Output = T>) -> Result<T, StoreError> {
         let work = async {

@@ -1,0 +1,140 @@
+//! `hotplate operator`.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tracing_subscriber::EnvFilter;
+
+use super::{Failure, cluster};
+use crate::api::Span;
+use crate::controller::{self, Config, Election, endpoint};
+use crate::openstack::{AddressPolicy, Options};
+
+/// Runs the controllers.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  hotplate operator --guest-listen 0.0.0.0:8080 --guest-url http://hotplate.example.org:8080"
+)]
+pub struct Args {
+    /// Serve the guest endpoint here.
+    #[arg(long, value_name = "ADDR")]
+    guest_listen: Option<SocketAddr>,
+    /// Where servers reach the guest endpoint. Without it they use Swift.
+    #[arg(long, value_name = "URL", value_parser = http_url)]
+    guest_url: Option<String>,
+    /// Serve the guest endpoint over TLS with this certificate chain, in PEM.
+    #[arg(long, value_name = "FILE", requires_all = ["guest_tls_key", "guest_listen"])]
+    guest_tls_cert: Option<PathBuf>,
+    /// The certificate's key, in PEM.
+    #[arg(long, value_name = "FILE", requires = "guest_tls_cert")]
+    guest_tls_key: Option<PathBuf>,
+    /// A CA, in PEM, that Hotplate's agent is to trust at the guest URL.
+    #[arg(long, value_name = "FILE")]
+    guest_ca: Option<PathBuf>,
+    /// Serve /metrics, /healthz and /readyz here.
+    #[arg(long, value_name = "ADDR")]
+    metrics_listen: Option<SocketAddr>,
+    /// Run the controllers without holding a Lease. Only for a single process.
+    #[arg(long)]
+    no_leader_elect: bool,
+    /// Where the Lease is kept [default: the operator's own namespace].
+    #[arg(long, value_name = "NAMESPACE")]
+    lease_namespace: Option<String>,
+    /// How long after its last renewal another process may take the Lease.
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration)]
+    lease_duration: Duration,
+    /// Handle the objects labelled hotplate.dev/shard=KEY [default: those without that label].
+    #[arg(long, value_name = "KEY", value_parser = shard)]
+    shard: Option<String>,
+    /// Watch only this namespace. Repeats.
+    #[arg(long = "watch-namespace", value_name = "NAMESPACE", value_delimiter = ',')]
+    namespaces: Vec<String>,
+    /// How long to wait for a create call with an unknown end to show its result, before making it again.
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    settle_time: Duration,
+    /// How long to wait for the answer to one cloud call.
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration)]
+    cloud_timeout: Duration,
+    /// Calls in flight for each cloud login.
+    #[arg(long, value_name = "N", default_value = "8", value_parser = clap::value_parser!(u16).range(1..))]
+    cloud_concurrency: u16,
+    /// Connect to clouds and servers only within this range. Repeats. Link-local addresses are always refused.
+    #[arg(long = "allow-cidr", value_name = "CIDR", value_delimiter = ',')]
+    allowed: Vec<ipnet::IpNet>,
+    /// The format of the log. RUST_LOG sets its level.
+    #[arg(long, default_value = "text", value_parser = ["text", "json"])]
+    log_format: String,
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let duration = Span(text.to_owned()).duration()?;
+    let sane = Duration::from_millis(1)..=Duration::from_secs(24 * 3600);
+    sane.contains(&duration)
+        .then_some(duration)
+        .ok_or_else(|| "it must be above zero and at most 24h".to_owned())
+}
+
+fn http_url(text: &str) -> Result<String, String> {
+    let url = url::Url::parse(text).map_err(|error| error.to_string())?;
+    let plain = matches!(url.scheme(), "http" | "https") && url.query().is_none() && url.fragment().is_none();
+    plain.then(|| text.to_owned()).ok_or_else(|| "it must be an http or https URL without a query".to_owned())
+}
+
+fn shard(text: &str) -> Result<String, String> {
+    let allowed = text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    let valid = allowed && (1..=63).contains(&text.len()) && text.trim_matches('-') == text;
+    valid
+        .then(|| text.to_owned())
+        .ok_or_else(|| "it must be lower-case letters and digits, with `-` between".to_owned())
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let filter = EnvFilter::try_from_default_env()
+        .unwrap_or_else(|_| EnvFilter::new("warn,hotplate=info,kube_client=off"));
+    let logs =
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    match args.log_format.as_str() {
+        "json" => logs.json().flatten_event(true).with_span_list(false).init(),
+        _ => logs
+            .with_ansi(anstream::AutoStream::choice(&std::io::stderr()) != anstream::ColorChoice::Never)
+            .init(),
+    }
+    let read = |path: &PathBuf| {
+        std::fs::read_to_string(path)
+            .map_err(|error| Failure::Message(format!("{}: {error}", path.display())))
+    };
+    let guest_ca = args.guest_ca.as_ref().map(read).transpose()?;
+    cluster::block_on(async {
+        let client = cluster::connect().await?;
+        let election = (!args.no_leader_elect).then(|| Election {
+            namespace: args.lease_namespace.unwrap_or_else(|| client.default_namespace().to_owned()),
+            name: args
+                .shard
+                .as_ref()
+                .map_or_else(|| "hotplate".to_owned(), |shard| format!("hotplate-{shard}")),
+            duration: args.lease_duration,
+        });
+        let config = Config {
+            guest_listen: args.guest_listen,
+            guest_url: args.guest_url,
+            guest_tls: args
+                .guest_tls_cert
+                .zip(args.guest_tls_key)
+                .map(|(cert, key)| endpoint::Tls { cert, key }),
+            guest_ca,
+            metrics_listen: args.metrics_listen,
+            election,
+            shard: args.shard,
+            namespaces: args.namespaces,
+            settle: args.settle_time,
+            cloud: Options {
+                addresses: AddressPolicy { allowed: args.allowed },
+                concurrency: args.cloud_concurrency.into(),
+                timeout: args.cloud_timeout,
+                on_call: None,
+            },
+        };
+        Ok(controller::run(client, config).await?)
+    })
+}

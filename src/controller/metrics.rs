@@ -1,0 +1,83 @@
+//! Prometheus metrics. Their names and labels are a public interface.
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use crate::engine::View;
+use crate::openstack::Call;
+
+type Labels = Vec<(&'static str, String)>;
+
+pub struct Metrics {
+    registry: Registry,
+    pub leader: Gauge,
+    stacks: Family<Labels, Gauge>,
+    reconciles: Family<Labels, Counter>,
+    cloud_calls: Family<Labels, Counter>,
+    cloud_seconds: Family<Labels, Histogram, fn() -> Histogram>,
+    drift: Counter,
+    deployment_seconds: Histogram,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut metrics = Self {
+            registry: Registry::with_prefix("hotplate"),
+            leader: Gauge::default(),
+            stacks: Family::default(),
+            reconciles: Family::default(),
+            cloud_calls: Family::default(),
+            cloud_seconds: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.025, 2.0, 12))
+            }),
+            drift: Counter::default(),
+            deployment_seconds: Histogram::new(exponential_buckets(0.25, 2.0, 15)),
+        };
+        let registry = &mut metrics.registry;
+        registry.register("leader", "1 while this process runs the controllers", metrics.leader.clone());
+        registry.register("stacks", "Stacks by the reason of their Ready condition", metrics.stacks.clone());
+        registry.register("reconciles", "Runs by kind and by how they ended", metrics.reconciles.clone());
+        registry.register("cloud_calls", "Calls to OpenStack", metrics.cloud_calls.clone());
+        registry.register(
+            "cloud_call_seconds",
+            "How long calls to OpenStack took",
+            metrics.cloud_seconds.clone(),
+        );
+        registry.register("drift", "Drifted resources that checks found", metrics.drift.clone());
+        registry.register(
+            "deployment_seconds",
+            "From the start of a deployment to its success",
+            metrics.deployment_seconds.clone(),
+        );
+        metrics
+    }
+
+    pub fn cloud_call(&self, call: &Call<'_>) {
+        let service = ("service", call.service.to_owned());
+        let code = call.status.map_or_else(|| "none".to_owned(), |status| status.to_string());
+        self.cloud_seconds.get_or_create(&vec![service.clone()]).observe(call.elapsed.as_secs_f64());
+        self.cloud_calls
+            .get_or_create(&vec![service, ("method", call.method.to_owned()), ("code", code)])
+            .inc();
+    }
+
+    /// `result` is the reason of the Ready condition.
+    pub fn reconciled(&self, kind: &str, result: &str, view: &View) {
+        self.reconciles.get_or_create(&vec![("kind", kind.to_owned()), ("result", result.to_owned())]).inc();
+        self.drift.inc_by(view.drift.iter().flatten().flatten().count() as u64);
+        view.deployments.iter().for_each(|took| self.deployment_seconds.observe(took.as_secs_f64()));
+    }
+
+    /// The text to serve, given the state of each Stack.
+    pub fn encode(&self, states: Vec<String>) -> Result<String, std::fmt::Error> {
+        self.stacks.clear();
+        for state in states {
+            self.stacks.get_or_create(&vec![("state", state)]).inc();
+        }
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).map(|()| text)
+    }
+}

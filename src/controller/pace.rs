@@ -1,0 +1,91 @@
+//! The loop of one object's task.
+
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::time::Instant;
+
+use super::tasks::Bell;
+use crate::engine::Reason;
+
+/// When an object is to be worked on again if its inputs stay as they are.
+#[derive(Debug, Default)]
+pub struct Pace {
+    /// Stands for all inputs of the last run.
+    fingerprint: Option<String>,
+    /// `None` for never.
+    due: Option<Instant>,
+    failures: u32,
+}
+
+impl Pace {
+    /// Whether to run now, with inputs that have this fingerprint.
+    pub fn admits(&mut self, fingerprint: &str, bell: &Bell) -> bool {
+        let changed = self.fingerprint.as_deref() != Some(fingerprint);
+        if changed {
+            (self.fingerprint, self.failures) = (Some(fingerprint.to_owned()), 0);
+        }
+        let run = bell.take_insistence() || changed || self.due.is_some_and(|due| due <= Instant::now());
+        if run {
+            self.due = None;
+        }
+        run
+    }
+
+    /// Sets the next run, unless one is due sooner.
+    pub fn again_within(&mut self, pause: Duration) {
+        let due = Instant::now().checked_add(pause);
+        self.due = self.due.into_iter().chain(due).min();
+    }
+
+    /// Sets a retry that comes later with each failure, and after `interval` at the latest.
+    pub fn failed(&mut self, reason: Reason, interval: Duration) {
+        let (first, last) = match reason {
+            Reason::KubernetesError => (0.25, 15.0),
+            Reason::QuotaExceeded | Reason::DeleteBlocked => (1.0, 30.0),
+            // A watch tells when these are over.
+            Reason::InvalidTemplate | Reason::InputMissing | Reason::DependencyCycle => (60.0, 600.0),
+            _ => (3.0, 300.0),
+        };
+        let seconds = f64::min(first * 2_f64.powi(self.failures.min(16).cast_signed()), last);
+        self.failures = self.failures.saturating_add(1);
+        self.again_within(Duration::from_secs_f64(seconds * (0.75 + fastrand::f64() / 4.0)).min(interval));
+    }
+
+    pub fn succeeded(&mut self) {
+        self.failures = 0;
+    }
+}
+
+pub trait Reconciler: Send {
+    /// Reads the object and does what `pace` admits. The error is one that could not be put on the object.
+    fn pass(
+        &mut self,
+        bell: &Bell,
+        pace: &mut Pace,
+    ) -> impl Future<Output = Result<(), crate::engine::Failure>> + Send;
+}
+
+/// Never returns: the task is stopped when its object goes.
+pub async fn drive(mut reconciler: impl Reconciler, bell: &Bell) {
+    let mut pace = Pace::default();
+    loop {
+        // Boxed, so that an idle object holds no more memory than this loop.
+        let failed = match AssertUnwindSafe(Box::pin(reconciler.pass(bell, &mut pace))).catch_unwind().await {
+            Ok(result) => {
+                result.err().inspect(|failure| tracing::warn!("{failure}")).map(|failure| failure.reason)
+            }
+            Err(_) => Some(Reason::ResourceFailed).inspect(|_| tracing::error!("the reconcile crashed")),
+        };
+        if let Some(reason) = failed {
+            pace.due = None;
+            pace.failed(reason, Duration::MAX);
+        }
+        match pace.due {
+            _ if bell.is_insisting() && failed.is_none() => {}
+            Some(due) => drop(tokio::time::timeout_at(due, bell.rung()).await),
+            None => bell.rung().await,
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Conditions, status writes and events, for every kind.
+
+use std::fmt::Debug;
+
+use kube::api::{Patch, PatchParams};
+use kube::runtime::events::{Event, EventType};
+use kube::{Api, Resource, ResourceExt};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Operator, kubernetes_failure};
+use crate::api::Condition;
+use crate::engine::Failure;
+
+const MESSAGE_LIMIT: usize = 4096;
+const EVENT_LIMIT: usize = 1000;
+
+/// Where an object stands. The conditions Ready, Reconciling and Stalled all follow from this.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum State {
+    Ready(String),
+    Progressing(String),
+    Deleting(String),
+    AwaitingApproval(String),
+    Suspended,
+    Failed(Failure),
+}
+
+impl State {
+    pub fn reason(&self) -> String {
+        match self {
+            Self::Ready(_) => "Succeeded".to_owned(),
+            Self::Progressing(_) => "Progressing".to_owned(),
+            Self::Deleting(_) => "Deleting".to_owned(),
+            Self::AwaitingApproval(_) => "AwaitingApproval".to_owned(),
+            Self::Suspended => "Suspended".to_owned(),
+            Self::Failed(failure) => failure.reason.to_string(),
+        }
+    }
+
+    pub fn message(&self) -> &str {
+        match self {
+            Self::Ready(text)
+            | Self::Progressing(text)
+            | Self::Deleting(text)
+            | Self::AwaitingApproval(text) => text,
+            Self::Suspended => "spec.suspend is set",
+            Self::Failed(failure) => &failure.message,
+        }
+    }
+
+    /// As kstatus wants them: Reconciling and Stalled are there only when true.
+    pub fn conditions(&self, before: &[Condition], generation: i64) -> Vec<Condition> {
+        let (ready, other) = match self {
+            Self::Ready(_) => ("True", None),
+            Self::Progressing(_) => ("Unknown", Some("Reconciling")),
+            Self::Suspended => ("False", None),
+            Self::Failed(failure) if !failure.reason.is_passing() => ("False", Some("Stalled")),
+            Self::Deleting(_) | Self::AwaitingApproval(_) | Self::Failed(_) => ("False", Some("Reconciling")),
+        };
+        let make =
+            |(name, status)| condition(before, generation, name, status, &self.reason(), self.message());
+        [("Ready", ready)].into_iter().chain(other.map(|name| (name, "True"))).map(make).collect()
+    }
+}
+
+pub fn condition(
+    before: &[Condition],
+    generation: i64,
+    name: &str,
+    status: &str,
+    reason: &str,
+    message: &str,
+) -> Condition {
+    let unchanged = Condition::find(before, name).filter(|condition| condition.status == status);
+    let now = || jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+    Condition {
+        type_name: name.to_owned(),
+        status: status.to_owned(),
+        reason: reason.to_owned(),
+        message: shorten(message, MESSAGE_LIMIT),
+        last_transition_time: unchanged.map_or_else(now, |condition| condition.last_transition_time.clone()),
+        observed_generation: generation,
+    }
+}
+
+/// Cuts from the middle: the start names the place, and the end of a script's output names the cause.
+pub fn shorten(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let half = limit.saturating_sub(3) / 2;
+    format!(
+        "{}…{}",
+        &text[..text.floor_char_boundary(half)],
+        &text[text.ceil_char_boundary(text.len() - half)..]
+    )
+}
+
+/// Replaces the status of this very object, and not of a later one with its name.
+pub async fn write_status<K>(api: &Api<K>, object: &K, status: &impl Serialize) -> Result<(), Failure>
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
+{
+    let name = object.name_any();
+    let manifest = serde_json::json!({
+        "apiVersion": K::api_version(&()),
+        "kind": K::kind(&()),
+        "metadata": {"name": name, "uid": object.uid()},
+        "status": status,
+    });
+    match api.patch_status(&name, &PatchParams::apply("hotplate").force(), &Patch::Apply(manifest)).await {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+        result => result.map(drop).map_err(|error| kubernetes_failure("writing the status", &error)),
+    }
+}
+
+impl Operator {
+    /// Events are a courtesy, and a namespace that is being deleted takes none, so this neither waits nor fails.
+    pub(super) fn announce(
+        &self,
+        object: &impl Resource<DynamicType = ()>,
+        warning: bool,
+        reason: &str,
+        note: &str,
+    ) {
+        if warning {
+            tracing::warn!(reason, "{note}")
+        } else {
+            tracing::info!(reason, "{note}")
+        }
+        let event = Event {
+            type_: if warning { EventType::Warning } else { EventType::Normal },
+            reason: reason.to_owned(),
+            note: Some(shorten(note, EVENT_LIMIT)),
+            // The recorder folds events that agree in all but their note, and would keep the first note.
+            action: format!("Reconcile/{}", &crate::software::fingerprint(note)[..8]),
+            secondary: None,
+        };
+        let (recorder, reference) = (self.events.clone(), object.object_ref(&()));
+        tokio::spawn(async move {
+            if let Err(error) = recorder.publish(&event, &reference).await {
+                tracing::debug!("publishing an event: {}", crate::store::explain(&error));
+            }
+        });
+    }
+
+    /// Announces a change of the Ready condition. While work goes on, a new message alone is none.
+    pub(super) fn announce_change(
+        &self,
+        object: &impl Resource<DynamicType = ()>,
+        before: &[Condition],
+        state: &State,
+    ) {
+        let ongoing = matches!(state, State::Progressing(_) | State::Deleting(_));
+        let same = |ready: &Condition| {
+            ready.reason == state.reason()
+                && (ongoing || gist(&ready.message) == gist(&shorten(state.message(), MESSAGE_LIMIT)))
+        };
+        if !Condition::find(before, "Ready").is_some_and(same) {
+            self.announce(object, matches!(state, State::Failed(_)), &state.reason(), state.message());
+        }
+    }
+}
+
+/// A message without the request id, which is new with every retry.
+fn gist(message: &str) -> &str {
+    message.split_once(" (request ").map_or(message, |(gist, _)| gist)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_message_keeps_both_ends() {
+        let short = shorten(&format!("start{}end", "é".repeat(999)), 100);
+        assert!(short.len() <= 100 && short.starts_with("start") && short.ends_with("end"));
+    }
+}

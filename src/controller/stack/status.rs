@@ -1,0 +1,189 @@
+//! A Stack's status, settled in one place.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use kube::{Api, ResourceExt};
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep};
+
+use super::view;
+use crate::api::{Condition, DriftMode, RECONCILE_ANNOTATION, Stack, StackStatus};
+use crate::controller::Operator;
+use crate::controller::report::{State, condition, shorten, write_status};
+use crate::engine::{Board, Drift, Failure, Ledger, View};
+
+/// A run that ends sooner than this writes its status once.
+const FIRST_WORD: Duration = Duration::from_millis(400);
+const BETWEEN_WRITES: Duration = Duration::from_secs(1);
+/// For how long a retry leaves the failure before it on show. Most fail again by then.
+const DOUBT: Duration = Duration::from_secs(10);
+const MOST_WARNINGS: usize = 10;
+
+/// What one run says on its Stack.
+pub(super) struct Reporter<'a> {
+    operator: &'a Operator,
+    api: &'a Api<Stack>,
+    stack: &'a Stack,
+    pub revision: Option<String>,
+    pub board: Arc<Board>,
+    pub ledger: OnceLock<Arc<Ledger>>,
+    /// As the API server has it.
+    written: Mutex<StackStatus>,
+}
+
+impl<'a> Reporter<'a> {
+    pub fn new(operator: &'a Operator, api: &'a Api<Stack>, stack: &'a Stack) -> Self {
+        let written = Mutex::new(stack.status.clone().unwrap_or_default());
+        Self { operator, api, stack, revision: None, board: Arc::default(), ledger: OnceLock::new(), written }
+    }
+
+    /// Whether the status was about these very inputs when the run began.
+    pub fn is_repeat(&self) -> bool {
+        self.stack.status.as_ref().is_some_and(|status| {
+            status.observed_generation == self.stack.metadata.generation
+                && status.last_attempted_revision == self.revision
+        })
+    }
+
+    /// Keeps the status current while the run goes on. Never returns.
+    pub async fn follow<T>(&self) -> T {
+        let start = Instant::now();
+        let retrying =
+            self.is_repeat() && self.stack.condition("Ready").is_some_and(|ready| ready.status == "False");
+        let timed_out =
+            retrying && self.stack.condition("Ready").is_some_and(|ready| ready.reason == "Timeout");
+        sleep(FIRST_WORD).await;
+        loop {
+            let doubtful = timed_out || retrying && start.elapsed() < DOUBT;
+            let state = self.board.read(|view| match view.failure() {
+                Some(failure) => Some(State::Failed(failure)),
+                None if doubtful || self.is_repeat() && view.plan.is_none() && !view.deleting => None,
+                None => Some(self.progress(view)),
+            });
+            let failed = match state {
+                Some(state) => self
+                    .publish(&state, false)
+                    .await
+                    .inspect_err(|failure| tracing::warn!("{failure}"))
+                    .is_err(),
+                None => false,
+            };
+            sleep(BETWEEN_WRITES).await;
+            if !failed && !doubtful {
+                self.board.changed().await;
+            }
+        }
+    }
+
+    fn progress(&self, view: &View) -> State {
+        match (self.stack.metadata.deletion_timestamp.is_some(), view.waiting_for()) {
+            (true, waiting) => {
+                State::Deleting(waiting.unwrap_or_else(|| "deleting the resources".to_owned()))
+            }
+            (false, Some(waiting)) => State::Progressing(waiting),
+            (false, None) if view.plan.is_some() => State::Progressing("applying the plan".to_owned()),
+            (false, None) => State::Progressing("planning".to_owned()),
+        }
+    }
+
+    /// Says how the run ended.
+    pub async fn conclude(&self, state: &State) -> Result<(), Failure> {
+        self.board.read(|view| self.operator.metrics.reconciled("Stack", &state.reason(), view));
+        self.publish(state, true).await
+    }
+
+    /// Writes the status if it differs from what is there.
+    pub async fn publish(&self, state: &State, last: bool) -> Result<(), Failure> {
+        let before = self.written.lock().clone();
+        let status = self.board.read(|view| self.settle(&before, state, view, last));
+        if status == before {
+            return Ok(());
+        }
+        write_status(self.api, self.stack, &status).await?;
+        self.announce_drift(&before, &status);
+        self.operator.announce_change(self.stack, &before.conditions, state);
+        *self.written.lock() = status;
+        Ok(())
+    }
+
+    fn settle(&self, before: &StackStatus, state: &State, view: &View, last: bool) -> StackStatus {
+        let generation = self.stack.metadata.generation.unwrap_or_default();
+        let mut status = StackStatus { observed_generation: Some(generation), ..before.clone() };
+        status.last_attempted_revision = self.revision.clone().or(status.last_attempted_revision);
+        status.conditions = state.conditions(&before.conditions, generation);
+        status.conditions.extend(self.drifted(&before.conditions, generation, state, view));
+        if last && *state != State::Suspended {
+            status.last_handled_reconcile = self.stack.annotations().get(RECONCILE_ANNOTATION).cloned();
+        }
+        let Some(ledger) = self.ledger.get() else { return status };
+        let (resources, totals) = ledger.read(|entries| view::resources(entries, view));
+        (status.resources, status.totals) = (resources, Some(totals));
+        let head = ledger.head();
+        view::outputs(&head.outputs, &mut status);
+        status.last_applied_revision.clone_from(&head.applied);
+        match &view.plan {
+            Some(plan) => status.plan = Some(view::plan(plan)),
+            // A plan that was shown and then not needed was never applied.
+            None if last && !self.stack.condition("Ready").is_some_and(Condition::is_true) => {
+                status.plan = None
+            }
+            None => {}
+        }
+        if last {
+            status.warnings =
+                view.warnings.iter().take(MOST_WARNINGS).map(|warning| shorten(warning, 512)).collect();
+        }
+        status
+    }
+
+    fn drifted(
+        &self,
+        before: &[Condition],
+        generation: i64,
+        state: &State,
+        view: &View,
+    ) -> Option<Condition> {
+        let make =
+            |status, reason, message: &str| condition(before, generation, "Drifted", status, reason, message);
+        let earlier = Condition::find(before, "Drifted")
+            .map(|earlier| Condition { observed_generation: generation, ..earlier.clone() });
+        let clean = || make("False", "NoDrift", "the cloud is as it was applied");
+        let ready = matches!(state, State::Ready(_));
+        match (self.stack.spec.drift.mode, &view.drift) {
+            (DriftMode::Ignore, _) => None,
+            (_, None) => earlier.or_else(|| ready.then(clean)),
+            (_, Some(Err(why))) => Some(make("Unknown", "CheckFailed", why)),
+            (_, Some(Ok(found))) if found.is_empty() => {
+                earlier.filter(|earlier| earlier.status == "False").or_else(|| Some(clean()))
+            }
+            (DriftMode::Repair, Some(Ok(found))) if ready => Some(make("False", "Repaired", &list(found))),
+            (_, Some(Ok(found))) => Some(make("True", "DriftDetected", &list(found))),
+        }
+    }
+
+    fn announce_drift(&self, before: &StackStatus, now: &StackStatus) {
+        let found = self.board.read(|view| view.drift.iter().flatten().any(|found| !found.is_empty()));
+        let Some(drifted) = Condition::find(&now.conditions, "Drifted").filter(|_| found) else { return };
+        let known = Condition::find(&before.conditions, "Drifted")
+            .is_some_and(|was| was.is_true() && was.message == drifted.message);
+        if !known {
+            self.operator.announce(self.stack, true, "DriftDetected", &drifted.message);
+        }
+        if !drifted.is_true() {
+            self.operator.announce(self.stack, false, "DriftRepaired", &drifted.message);
+        }
+    }
+}
+
+fn list(found: &[Drift]) -> String {
+    const SHOWN: usize = 10;
+    let more = (found.len() > SHOWN).then(|| format!("and {} more", found.len() - SHOWN));
+    found
+        .iter()
+        .take(SHOWN)
+        .map(|drift| shorten(&drift.to_string(), 400))
+        .chain(more)
+        .collect::<Vec<_>>()
+        .join("; ")
+}

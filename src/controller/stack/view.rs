@@ -1,0 +1,121 @@
+//! The bounded view of a record and a run that goes into a Stack's status.
+
+use std::collections::{BTreeMap, HashSet};
+
+use crate::api::{PlanStatus, ResourceState, ResourceStatus, StackStatus, Totals};
+use crate::controller::report::shorten;
+use crate::engine::{Note, Standing, StoredOutput, View};
+use crate::plan::{Action, Entries, Entry, Phase, Plan, Scrubber};
+
+const MOST_RESOURCES: usize = 200;
+const MOST_CHANGES: usize = 100;
+const MOST_PROPERTIES: usize = 10;
+const MESSAGE_BYTES: usize = 1024;
+const OUTPUT_BYTES: usize = 128 << 10;
+
+struct Row<'a> {
+    state: ResourceState,
+    path: &'a str,
+    type_name: &'a str,
+    entry: Option<&'a Entry>,
+    note: Option<&'a Note>,
+}
+
+fn state(entry: Option<&Entry>, note: Option<&Note>) -> ResourceState {
+    match (note.map(|note| note.standing), entry.map(|entry| entry.phase)) {
+        (Some(Standing::Failed(_)), _) => ResourceState::Failed,
+        (Some(Standing::Held), _) => ResourceState::AwaitingApproval,
+        (_, Some(Phase::Creating)) => ResourceState::Creating,
+        (_, Some(Phase::Updating)) | (Some(_), Some(Phase::Ready)) => ResourceState::Updating,
+        (_, Some(Phase::Deleting)) => ResourceState::Deleting,
+        (None, Some(Phase::Ready)) => ResourceState::Ready,
+        (_, None) => ResourceState::Pending,
+    }
+}
+
+pub fn resources(entries: &Entries, view: &View) -> (Vec<ResourceStatus>, Totals) {
+    let recorded = entries
+        .iter()
+        .filter(|entry| !entry.is_composite())
+        .map(|entry| (entry.path.as_str(), entry.type_name.as_str()));
+    let planned = view
+        .plan
+        .iter()
+        .flat_map(|plan| &plan.changes)
+        .filter(|change| matches!(change.action, Action::Create | Action::Use));
+    let planned = planned.map(|change| (change.name.as_str(), change.type_name.as_str()));
+    let noted = view.notes.iter().map(|(path, note)| (path.as_str(), note.type_name.as_str()));
+    let mut seen = HashSet::new();
+    let row = |(path, type_name)| {
+        let (entry, note) = (entries.current(path).or_else(|| entries.at(path).next()), view.notes.get(path));
+        Row {
+            state: state(entry, note),
+            path,
+            type_name: entry.map_or(type_name, |entry| &entry.type_name),
+            entry,
+            note,
+        }
+    };
+    let mut rows: Vec<Row> =
+        recorded.chain(planned).chain(noted).filter(|(path, _)| seen.insert(*path)).map(row).collect();
+    let count = |state| rows.iter().filter(|row| row.state == state).count() as i64;
+    let (total, ready, failed) =
+        (rows.len() as i64, count(ResourceState::Ready), count(ResourceState::Failed));
+    rows.sort_by_key(|row| (row.state, row.path));
+    (
+        rows.iter().take(MOST_RESOURCES).map(Row::status).collect(),
+        Totals { total, ready, failed, summary: format!("{ready}/{total}") },
+    )
+}
+
+impl Row<'_> {
+    fn status(&self) -> ResourceStatus {
+        // A key pair's or a container's id is its name, and a name can be sensitive.
+        let shown = |text: Option<&str>, entry: &Entry| {
+            let named = entry.properties.sensitive.contains("name") && entry.properties.text("name") == text;
+            text.filter(|_| !named).map(|text| shorten(text, 255))
+        };
+        let saved = |key| self.entry.and_then(|entry| entry.data.get(key)?.as_str());
+        let name = self.entry.and_then(|entry| {
+            Some(Scrubber::default().scrub(&shown(saved("physicalName"), entry)?, &entry.properties))
+        });
+        ResourceStatus {
+            name: self.path.to_owned(),
+            type_name: self.type_name.to_owned(),
+            id: self.entry.and_then(|entry| shown(entry.id.as_deref(), entry)),
+            physical_name: name,
+            state: self.state,
+            message: self.note.map(|note| shorten(&note.message, MESSAGE_BYTES)),
+            transport: saved("transport").map(str::to_owned),
+        }
+    }
+}
+
+pub fn plan(plan: &Plan) -> PlanStatus {
+    let (gated, free): (Vec<_>, Vec<_>) = plan.changes.iter().partition(|change| change.gated);
+    let mut changes: Vec<_> = gated.into_iter().chain(free).take(MOST_CHANGES).cloned().collect();
+    changes.iter_mut().for_each(|change| change.properties.truncate(MOST_PROPERTIES));
+    let deferred = plan.deferred.iter().take(MOST_CHANGES).cloned().collect();
+    PlanStatus { id: plan.id.clone(), changes, total: plan.changes.len() as i64, deferred }
+}
+
+/// The smallest outputs get the room first.
+pub fn outputs(outputs: &BTreeMap<String, StoredOutput>, status: &mut StackStatus) {
+    let (sensitive, open): (Vec<_>, Vec<_>) = outputs.iter().partition(|(_, output)| output.sensitive);
+    status.sensitive_outputs = sensitive.into_iter().map(|(name, _)| name.clone()).collect();
+    let mut sized: Vec<_> = open
+        .into_iter()
+        .map(|(name, output)| (name.len() + output.value.to_string().len(), name, &output.value))
+        .collect();
+    sized.sort_by_key(|(size, name, _)| (*size, *name));
+    (status.outputs, status.large_outputs) = Default::default();
+    let mut used = 0;
+    for (size, name, value) in sized {
+        used += size;
+        if used > OUTPUT_BYTES {
+            status.large_outputs.push(name.clone());
+        } else {
+            status.outputs.insert(name.clone(), value.clone());
+        }
+    }
+}

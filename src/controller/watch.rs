@@ -1,0 +1,193 @@
+//! The leader's watches. They keep the directory, and start, ring and stop tasks.
+
+use std::collections::HashSet;
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::future::join_all;
+use futures::stream::BoxStream;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::api::{ApiResource, DynamicObject, ObjectMeta, PartialObjectMeta};
+use kube::runtime::watcher::{self, Event};
+use kube::{Api, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use tokio::sync::broadcast::error::RecvError;
+use tracing::Instrument;
+
+use super::directory::Brief;
+use super::tasks::Source;
+use super::{Operator, pace, stack};
+use crate::api::Stack;
+use crate::store::{Kind, OWNER_LABEL, Owner};
+
+/// Whole objects are listed, so a page is small.
+const PAGE: u32 = 100;
+
+/// The kinds that have a record and a task.
+pub(super) fn owners() -> Vec<(Kind, &'static str, ApiResource)> {
+    vec![(Kind::Stack, "Stack", ApiResource::erase::<Stack>(&()))]
+}
+
+/// Never returns.
+pub(super) async fn all(operator: &Arc<Operator>) {
+    let scopes: Vec<Option<&str>> = match operator.config.namespaces.as_slice() {
+        [] => vec![None],
+        namespaces => namespaces.iter().map(|namespace| Some(namespace.as_str())).collect(),
+    };
+    let in_scope = async |scope: Option<&str>| {
+        let objects = owners()
+            .into_iter()
+            .map(|(kind, name, resource)| operator.watch_owners(kind, name, resource, scope));
+        tokio::join!(
+            operator.watch_sources::<Secret>("Secret", scope),
+            operator.watch_sources::<ConfigMap>("ConfigMap", scope),
+            join_all(objects),
+        );
+    };
+    tokio::join!(join_all(scopes.into_iter().map(in_scope)), operator.watch_signals(), operator.tidy());
+}
+
+impl Operator {
+    /// By metadata only: the operator holds no Secret that it does not need.
+    async fn watch_sources<K>(&self, kind: &'static str, scope: Option<&str>)
+    where
+        K: Resource<Scope = kube::core::NamespaceResourceScope, DynamicType = ()>
+            + Clone
+            + Debug
+            + Send
+            + 'static,
+    {
+        let client = self.client.clone();
+        let api: Api<PartialObjectMeta<K>> =
+            scope.map_or_else(|| Api::all(client.clone()), |scope| Api::namespaced(client.clone(), scope));
+        let mut events = events_of(api, kind);
+        while let Some(event) = events.next().await {
+            match &event {
+                Event::Apply(object) => self.tasks.changed(&source(kind, &object.metadata), false),
+                Event::Delete(object) => self.tasks.changed(&source(kind, &object.metadata), true),
+                Event::InitDone => self.tasks.all_changed(kind),
+                Event::Init | Event::InitApply(_) => {}
+            }
+            if let (Event::Apply(object) | Event::InitApply(object), "Secret") = (&event, kind) {
+                self.janitor.notice(&object.metadata);
+            }
+        }
+    }
+
+    async fn watch_owners(
+        self: &Arc<Self>,
+        kind: Kind,
+        name: &'static str,
+        resource: ApiResource,
+        scope: Option<&str>,
+    ) {
+        let api = match scope {
+            Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &resource),
+            None => Api::all_with(self.client.clone(), &resource),
+        };
+        let mut events = events_of::<DynamicObject>(api, name);
+        let owner = |object: &DynamicObject| {
+            Owner::new(kind, &object.namespace().unwrap_or_default(), &object.name_any())
+        };
+        let mut listed = Vec::new();
+        while let Some(event) = events.next().await {
+            let changes = match event {
+                Event::Apply(object) => vec![(owner(&object), Some(Brief::of(&object)))],
+                Event::Delete(object) => vec![(owner(&object), None)],
+                Event::Init => {
+                    listed.clear();
+                    continue;
+                }
+                Event::InitApply(object) => {
+                    listed.push((owner(&object), Some(Brief::of(&object))));
+                    continue;
+                }
+                Event::InitDone => {
+                    let present: HashSet<&Owner> = listed.iter().map(|(owner, _)| owner).collect();
+                    let watched = |owner: &Owner| {
+                        owner.kind == kind && scope.is_none_or(|scope| scope == owner.namespace)
+                    };
+                    let gone = self.directory.select(|owner, _| {
+                        (watched(owner) && !present.contains(owner)).then(|| (owner.clone(), None))
+                    });
+                    gone.into_iter().chain(std::mem::take(&mut listed)).collect()
+                }
+            };
+            // Tasks look at other objects, so the directory is whole before any starts.
+            let before: Vec<_> =
+                changes.iter().map(|(owner, brief)| self.directory.set(owner, brief.clone())).collect();
+            for ((owner, now), before) in changes.iter().zip(before) {
+                self.dispatch(owner, before.as_ref(), now.as_ref());
+                self.tasks.changed(
+                    &Source { kind: name, namespace: owner.namespace.clone(), name: owner.name.clone() },
+                    false,
+                );
+            }
+        }
+    }
+
+    fn dispatch(self: &Arc<Self>, owner: &Owner, before: Option<&Brief>, now: Option<&Brief>) {
+        let ours = |brief: &&Brief| brief.shard == self.config.shard;
+        let (was, is) = (before.filter(ours), now.filter(ours));
+        let replaced = was.map(|brief| &brief.uid) != is.map(|brief| &brief.uid);
+        if replaced {
+            self.tasks.stop(owner);
+        }
+        if is.is_some_and(|is| replaced || was.is_none_or(|was| was.cue != is.cue)) {
+            let (operator, object) = (self.clone(), owner.clone());
+            self.tasks.start(owner, |bell| {
+                let span = tracing::info_span!("reconcile", stack = %object);
+                async move { pace::drive(stack::Controller::new(operator, object), &bell).await }
+                    .instrument(span)
+            });
+        }
+        let credentials = |brief: Option<&Brief>| brief.and_then(|brief| brief.credentials.clone());
+        if was.is_some() && (now.is_none() || credentials(was) != credentials(now)) {
+            self.janitor.reconsider(&owner.namespace, credentials(was));
+        }
+    }
+
+    async fn watch_signals(&self) {
+        let mut signals = self.mailboxes.signalled();
+        loop {
+            let bells = match signals.recv().await {
+                Ok(signal) => self.tasks.bells(|owner| {
+                    owner.namespace == signal.namespace
+                        && signal.labels.get(OWNER_LABEL) == Some(&owner.label())
+                }),
+                Err(RecvError::Lagged(_)) => self.tasks.bells(|_| true),
+                Err(RecvError::Closed) => return,
+            };
+            bells.iter().for_each(|bell| bell.insist());
+        }
+    }
+}
+
+fn source(kind: &'static str, metadata: &ObjectMeta) -> Source {
+    Source {
+        kind,
+        namespace: metadata.namespace.clone().unwrap_or_default(),
+        name: metadata.name.clone().unwrap_or_default(),
+    }
+}
+
+fn events_of<K>(api: Api<K>, kind: &'static str) -> BoxStream<'static, Event<K>>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let logged = move |event: watcher::Result<Event<K>>| async move {
+        if let Err(error) = &event {
+            let unknown = matches!(error, watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.code == 404);
+            tracing::warn!(
+                "watching {kind}: {error}{}",
+                if unknown { "; are the CRDs installed?" } else { "" }
+            );
+            // Short and even, so that work goes on soon after an outage of any length.
+            tokio::time::sleep(Duration::from_millis(fastrand::u64(1000..3000))).await;
+        }
+        event.ok()
+    };
+    watcher::watcher(api, watcher::Config::default().page_size(PAGE)).filter_map(logged).boxed()
+}

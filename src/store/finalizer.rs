@@ -1,0 +1,39 @@
+//! Hotplate's finalizer. kube's own helper would drop it after any reconcile that ends well.
+
+use std::fmt::Debug;
+
+use kube::api::{ObjectMeta, Patch, PatchParams};
+use kube::{Api, Resource};
+use serde::de::DeserializeOwned;
+
+use super::FINALIZER;
+
+pub fn is_on(metadata: &ObjectMeta) -> bool {
+    metadata.finalizers.iter().flatten().any(|name| name == FINALIZER)
+}
+
+/// Adds or removes it, and leaves other finalizers alone. Returns whether it is on, which it cannot be
+/// made on an object that is gone or being deleted.
+pub async fn set<K>(api: &Api<K>, seen: &ObjectMeta, on: bool) -> Result<bool, kube::Error>
+where
+    K: Resource + Clone + DeserializeOwned + Debug,
+{
+    let name = seen.name.as_deref().unwrap_or_default();
+    let mut metadata = seen.clone();
+    while is_on(&metadata) != on && metadata.uid == seen.uid && !(on && metadata.deletion_timestamp.is_some())
+    {
+        let others =
+            metadata.finalizers.iter().flatten().map(String::as_str).filter(|name| *name != FINALIZER);
+        let finalizers: Vec<&str> = others.chain(on.then_some(FINALIZER)).collect();
+        let patch = serde_json::json!({"metadata": {"finalizers": finalizers, "resourceVersion": metadata.resource_version}});
+        match api.patch_metadata(name, &PatchParams::default(), &Patch::Merge(patch)).await {
+            Err(kube::Error::Api(status)) if status.code == 409 => match api.get_metadata_opt(name).await? {
+                Some(fresh) => metadata = fresh.metadata,
+                None => return Ok(false),
+            },
+            Err(kube::Error::Api(status)) if status.code == 404 => return Ok(false),
+            result => return result.map(|_| on),
+        }
+    }
+    Ok(is_on(&metadata) && metadata.uid == seen.uid)
+}

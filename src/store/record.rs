@@ -1,0 +1,125 @@
+//! A record's shards, one Secret each.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{DeleteParams, ListParams, ObjectMeta, PostParams};
+use kube::{Api, Client, ResourceExt};
+
+use super::{FINALIZER, OWNER_LABEL, Owner, PART_LABEL, explain, finalizer};
+use crate::engine::{Head, Ledger, Shards, StoreError, Stored};
+
+const TYPE: &str = "hotplate.dev/record";
+const KEY: &str = "record.json.gz";
+
+#[derive(Clone)]
+pub struct Record {
+    secrets: Api<Secret>,
+    owner: Owner,
+}
+
+impl Record {
+    pub fn new(client: Client, owner: Owner) -> Self {
+        Self { secrets: Api::namespaced(client, &owner.namespace), owner }
+    }
+
+    /// `stack_name` is for a record that does not exist yet.
+    pub async fn open(&self, stack_name: &str) -> Result<Arc<Ledger>, StoreError> {
+        let fresh = Head::new(&self.owner.namespace, stack_name);
+        Ledger::open(Arc::new(self.clone()), fresh).await.map(Arc::new)
+    }
+
+    /// The head alone, for those who want the outputs.
+    pub async fn head(&self) -> Result<Option<Head>, StoreError> {
+        Ledger::read_head(self).await
+    }
+
+    /// Puts the finalizer on the record and the mailboxes, or takes it off.
+    pub async fn protect(&self, on: bool) -> Result<(), StoreError> {
+        let selector = format!("{},{PART_LABEL}!=outputs", self.owner.selector());
+        let failed = |error| self.failed("holding or releasing", error);
+        for secret in
+            self.secrets.list_metadata(&ListParams::default().labels(&selector)).await.map_err(failed)?
+        {
+            finalizer::set(&self.secrets, &secret.metadata, on).await.map_err(failed)?;
+        }
+        Ok(())
+    }
+
+    fn name(&self, index: usize) -> String {
+        format!("hotplate.{}.record-{index}", self.owner.label())
+    }
+
+    fn failed(&self, step: &str, error: kube::Error) -> StoreError {
+        match &error {
+            kube::Error::Api(status) if status.code == 409 => StoreError::Conflict,
+            _ => StoreError::Unavailable(format!("{step} the record: {}", explain(&error))),
+        }
+    }
+}
+
+#[async_trait]
+impl Shards for Record {
+    fn describe(&self, index: usize) -> String {
+        format!("the Secret {}", self.name(index))
+    }
+
+    async fn read(&self, index: usize) -> Result<Option<Stored>, StoreError> {
+        let found = self.secrets.get_opt(&self.name(index)).await;
+        let Some(mut secret) = found.map_err(|error| self.failed("reading", error))? else { return Ok(None) };
+        if secret.type_.as_deref() != Some(TYPE)
+            || secret.labels().get(OWNER_LABEL) != Some(&self.owner.label())
+        {
+            let name = self.describe(index);
+            return Err(StoreError::Unusable(format!(
+                "{name} is not Hotplate's, but has the record's name; rename it"
+            )));
+        }
+        let bytes = secret.data.as_mut().and_then(|data| data.remove(KEY)).unwrap_or_default().0;
+        Ok(Some(Stored { bytes, version: secret.resource_version().unwrap_or_default() }))
+    }
+
+    async fn write(&self, index: usize, bytes: Vec<u8>, version: Option<&str>) -> Result<String, StoreError> {
+        let name = self.name(index);
+        let mut secret = Secret {
+            metadata: ObjectMeta {
+                name: Some(name.clone()),
+                labels: Some(self.owner.labels("record")),
+                finalizers: Some(vec![FINALIZER.to_owned()]),
+                resource_version: version.map(str::to_owned),
+                ..ObjectMeta::default()
+            },
+            type_: Some(TYPE.to_owned()),
+            data: Some([(KEY.to_owned(), ByteString(bytes))].into()),
+            ..Secret::default()
+        };
+        let written = match version {
+            None => self.secrets.create(&PostParams::default(), &secret).await,
+            // A patch leaves alone what others have added, such as a backup tool's labels.
+            Some(_) => {
+                secret.metadata.finalizers = None;
+                let patch = kube::api::Patch::Merge(&secret);
+                self.secrets.patch(&name, &kube::api::PatchParams::default(), &patch).await
+            }
+        };
+        written
+            .map(|secret| secret.resource_version().unwrap_or_default())
+            .map_err(|error| self.failed("writing", error))
+    }
+
+    async fn remove(&self, index: usize) -> Result<(), StoreError> {
+        let failed = |error| self.failed("removing", error);
+        match self.secrets.delete(&self.name(index), &DeleteParams::default()).await {
+            Ok(deleted) => match deleted.left() {
+                Some(held) => {
+                    finalizer::set(&self.secrets, &held.metadata, false).await.map(drop).map_err(failed)
+                }
+                None => Ok(()),
+            },
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+            Err(error) => Err(failed(error)),
+        }
+    }
+}
