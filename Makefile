@@ -29,6 +29,8 @@ lint: ## Check the format and run the linters, for Rust, Python and shell
 	cargo clippy --locked --all-targets -- -D warnings
 	.ci/lint-scripts
 
-generate: ## Write the kustomize base from the chart
+generate: build ## Write crds/ from src/api, and the kustomize base from the chart
+	for kind in stacks softwareconfigs softwaredeployments; do \
+	  target/debug/hotplate crds $$kind > crds/$$kind.yaml || exit; done
 	e2e/lab/lab up kubernetes
 	config/base/generate > config/base/hotplate.yaml

@@ -1,0 +1,93 @@
+image:
+  # Required: where you pushed the image built from the Dockerfile.
+  repository: ""
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+crds:
+  # They are upgraded with the chart, and kept when it is uninstalled.
+  install: true
+
+# The namespaces to serve. With none listed, the operator serves the whole cluster.
+watchNamespaces: []
+
+# One more Deployment for each key, for the objects labelled hotplate.dev/shard=KEY.
+shards: []
+# Whether to run the Deployment for the objects without that label.
+unsharded: true
+
+# Of each Deployment. One replica holds the Lease and works; all of them answer guests.
+replicaCount: 2
+strategy:
+  type: RollingUpdate
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# The endpoint from which servers fetch their deployments and to which they report.
+guest:
+  # Where servers reach it. Default: the Ingress's host. With neither, servers use Swift.
+  url: ""
+  port: 8080
+  # A kubernetes.io/tls Secret, to end TLS in the operator.
+  tlsSecretName: ""
+  # A Secret whose ca.crt servers should trust for the URL, when a private CA signed its certificate.
+  caSecretName: ""
+  service:
+    type: ClusterIP
+    port: 8080
+    annotations: {}
+  ingress:
+    enabled: false
+    host: ""
+    className: ""
+    annotations: {}
+    # A kubernetes.io/tls Secret, to end TLS at the Ingress.
+    tlsSecretName: ""
+
+metrics:
+  # Also serves the probes.
+  port: 9090
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+
+# The address of both listeners. On an IPv6 cluster: "[::]".
+listenAddress: 0.0.0.0
+
+# When set, the only ranges in which a Stack can make the operator connect to a cloud or a server.
+allowCidrs: []
+logFormat: json
+# More flags of `hotplate operator`, such as --cloud-concurrency=8.
+extraArgs: []
+# More variables, such as HTTPS_PROXY or RUST_LOG.
+env: []
+
+networkPolicy:
+  enabled: false
+  # Who may connect to each port, as NetworkPolicy peers. Empty: anyone.
+  guestFrom: []
+  metricsFrom: []
+  # NetworkPolicy egress rules, which must cover DNS, the API server and the clouds. Empty: no limit.
+  egress: []
+
+rbac:
+  # Adds the three kinds to the cluster's view, edit and admin roles.
+  aggregate: true
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 64Mi
+  limits:
+    memory: 1Gi
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}

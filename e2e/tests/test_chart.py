@@ -1,0 +1,142 @@
+"""What the chart and the kustomize base install, as far as an API server alone can tell."""
+
+import shutil
+
+import pytest
+import yaml
+
+from harness import lab, sample
+from harness.command import run
+from harness.spare_cluster import CHART
+
+IMAGE = "--set=image.repository=registry.example.com/hotplate"
+EVERYTHING = {
+    "shards": ["blue"],
+    "watchNamespaces": ["default"],
+    "allowCidrs": ["192.0.2.0/24"],
+    "guest": {
+        "tlsSecretName": "tls",
+        "caSecretName": "ca",
+        "ingress": {"enabled": True, "host": "guests.example.com", "tlsSecretName": "tls"},
+    },
+    "networkPolicy": {"enabled": True, "egress": [{"ports": [{"port": 443}]}]},
+    "nodeSelector": {"pool": "system"},
+}
+
+
+@pytest.fixture
+def render(kube):
+    def render(values, namespace="default"):
+        command = ("template", "hotplate", CHART, "-n", namespace, IMAGE, "--values=-")
+        text = kube.tool("helm")(*command, stdin=yaml.safe_dump(values)).stdout
+        return list(filter(None, yaml.safe_load_all(text)))
+
+    return render
+
+
+def of_kind(objects, kind):
+    return [item for item in objects if item["kind"] == kind]
+
+
+def flags(deployment):
+    return deployment["spec"]["template"]["spec"]["containers"][0]["args"]
+
+
+@pytest.mark.parametrize("values", [{}, EVERYTHING], ids=["defaults", "everything"])
+def test_the_api_server_accepts_it_under_the_restricted_profile(values, render, ns, kube):
+    labels = {"pod-security.kubernetes.io/warn": "restricted"}
+    kube.patch("Namespace", ns.name, {"metadata": {"labels": labels}})
+    manifests = yaml.safe_dump_all(render(values | {"crds": {"install": False}}, ns.name))
+
+    create = ("create", "--dry-run=server", "--warnings-as-errors", "-f-")
+    assert (
+        "deployment.apps/hotplate created" in kube.tool("kubectl")(*create, stdin=manifests).stdout
+    )
+
+
+def test_every_flag_that_it_passes_exists(render, hotplate):
+    known = hotplate("operator", "--help").stdout.split()
+    [_, deployment] = of_kind(render(EVERYTHING), "Deployment")
+
+    assert "--guest-url=https://guests.example.com" in flags(deployment)
+    assert [flag for flag in flags(deployment)[1:] if flag.split("=")[0] not in known] == []
+
+
+def test_each_shard_has_its_own_pods(render):
+    objects = render({"shards": ["blue", "green"], "unsharded": False})
+
+    blue, green = of_kind(objects, "Deployment")
+    assert "--shard=blue" in flags(blue) and "--shard=green" in flags(green)
+    selectors = [item["spec"]["selector"] for item in (blue, green)]
+    assert selectors[0] != selectors[1]
+    assert [pdb["spec"]["selector"] for pdb in of_kind(objects, "PodDisruptionBudget")] == selectors
+
+
+def test_listed_namespaces_get_no_cluster_wide_rights(render):
+    objects = render({"watchNamespaces": ["a", "b"]})
+
+    assert of_kind(objects, "ClusterRoleBinding") == []
+    bound = sorted(item["metadata"]["namespace"] for item in of_kind(objects, "RoleBinding"))
+    assert bound == ["a", "b", "default"]
+
+
+def test_the_service_monitor_selects_only_the_metrics_service(render):
+    objects = render({"metrics": {"serviceMonitor": {"enabled": True}}})
+
+    [monitor] = of_kind(objects, "ServiceMonitor")
+    wanted = monitor["spec"]["selector"]["matchLabels"].items()
+    [service] = [
+        s for s in of_kind(objects, "Service") if wanted <= s["metadata"]["labels"].items()
+    ]
+    assert service["spec"]["ports"][0]["name"] == monitor["spec"]["endpoints"][0]["port"]
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"replicas": 3}, "replicas"),
+        ({"guest": {"url": "guests.example.com"}}, "guest/url"),
+        ({"guest": {"ingress": {"enabled": True}}}, "needs guest.ingress.host"),
+        ({"unsharded": False}, "nothing would run"),
+    ],
+)
+def test_a_wrong_value_is_refused(render, values, cause):
+    with pytest.raises(AssertionError, match=cause):
+        render(values)
+
+
+@pytest.mark.parametrize("kind", ["stacks", "softwareconfigs", "softwaredeployments"])
+def test_the_crds_are_up_to_date(hotplate, kind):
+    same = hotplate("crds", kind).stdout == (lab.REPOSITORY / f"crds/{kind}.yaml").read_text()
+    assert same, "run `make generate`"
+
+
+def test_the_kustomize_base_is_up_to_date(kube):
+    base = lab.REPOSITORY / "config/base"
+    same = run([base / "generate"]).stdout == (base / "hotplate.yaml").read_text()
+    assert same, "run `make generate`"
+
+
+@pytest.mark.full
+def test_crds_upgrade_with_the_chart_and_outlive_it(spare, cleanup, tmp_path):
+    helm, kubectl = spare.tool("helm"), spare.tool("kubectl")
+    cleanup.callback(spare.remove_crds)
+    older = shutil.copytree(CHART, tmp_path / "older")
+    crd = next((older / "definitions").glob("*stacks*"))
+    crd.write_text(crd.read_text().replace("suspend:", "paused:"))
+    explain = ("get", "crd/stacks.hotplate.dev", "-o", "jsonpath={..properties.suspend.type}")
+
+    helm("install", "hotplate", older, IMAGE, "--set=replicaCount=0")
+    assert kubectl(*explain).stdout == ""
+    helm("upgrade", "hotplate", CHART, "--reuse-values")
+    assert kubectl(*explain).stdout == "boolean"
+
+    kubectl("apply", "-f", sample.FOLDER)
+    for role in ("view", "edit"):
+        kubectl("create", "rolebinding", role, f"--clusterrole={role}", f"--user={role}")
+    for user, verb, answer in (("view", "list", 0), ("view", "create", 1), ("edit", "create", 0)):
+        can = kubectl("auth", "can-i", verb, "stacks.hotplate.dev", f"--as={user}", check=False)
+        assert can.returncode == answer, (user, verb)
+
+    helm("uninstall", "hotplate")
+    assert kubectl("get", "stacks", "-o", "name").stdout == "stack.hotplate.dev/web\n"
