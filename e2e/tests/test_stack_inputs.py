@@ -1,0 +1,224 @@
+"""Where a Stack's files and values come from, and where the sensitive ones may go."""
+
+import json
+
+import pytest
+
+from harness import eventually
+
+
+def template(outputs, parameters=None, resources=None):
+    return json.dumps(
+        {
+            "heat_template_version": "2021-04-16",
+            "parameters": parameters or {},
+            "resources": resources or {},
+            "outputs": {name: {"value": value} for name, value in outputs.items()},
+        }
+    )
+
+
+def echo(**parameters):
+    """A template whose outputs are its parameters, each given as its type or its declaration."""
+    declared = {n: {"type": p} if isinstance(p, str) else p for n, p in parameters.items()}
+    return template({name: {"get_param": name} for name in declared}, declared)
+
+
+def source(kind, name, **fields):
+    return {"kind": kind, "name": name, **fields}
+
+
+def await_output(stack, name, value):
+    stack.wait(lambda body: body["status"].get("outputs", {}).get(name) == value, f"{name}={value}")
+
+
+@pytest.fixture
+def stack(ns):
+    return lambda name, text, **spec: ns.stack(name, text, cloud=None, **spec)
+
+
+def test_a_path_resolves_against_the_file_that_names_it(stack):
+    main = template(
+        {"near": {"get_file": "note.txt"}, "nested": {"get_attr": ["part", "text"]}},
+        resources={"part": {"type": "../lib/part.yaml"}},
+    )
+    files = {
+        "app/note.txt": "beside the template",
+        "lib/note.txt": "beside the part",
+        "lib/part.yaml": template({"text": {"get_file": "note.txt"}}),
+    }
+
+    made = stack("tree", main, templatePath="app/main.yaml", files=files).wait_ready()
+
+    assert made.outputs == {"near": "beside the template", "nested": "beside the part"}
+
+
+def test_a_url_is_looked_up_in_files_and_never_fetched(stack):
+    url = "https://files.example.com/setup.sh"
+    made = stack("url", template({"text": {"get_file": url}}))
+
+    assert url in made.wait_reason("InvalidTemplate")
+    assert made.patch(files={url: "packed"}).wait_ready().outputs == {"text": "packed"}
+
+
+def test_files_come_from_config_maps_and_follow_them(ns, stack):
+    main = template({"a": {"get_file": "scripts/a.sh"}, "b": {"get_file": "b.txt"}})
+    sources = [
+        source("ConfigMap", "tree"),
+        source("ConfigMap", "more", prefix="scripts", items=[{"key": "one", "path": "a.sh"}]),
+    ]
+    ns.put_config_map("tree", {"template.yaml": main, "b.txt": "from the ConfigMap"})
+    made = stack("files", None, filesFrom=sources, files={"b.txt": "from the spec"})
+    assert "more" in made.wait_reason("InputMissing")
+
+    ns.put_config_map("more", {"one": "first"})
+    assert made.wait_ready(through="InputMissing").outputs == {"a": "first", "b": "from the spec"}
+
+    revision = made.status["lastAppliedRevision"]
+    ns.put_config_map("more", {"one": "second"})
+    await_output(made, "a", "second")
+    assert made.status["lastAppliedRevision"] != revision
+
+
+def test_an_environment_maps_a_type_to_a_file(stack):
+    main = template(
+        {"word": {"get_attr": ["part", "word"]}}, resources={"part": {"type": "My::Part"}}
+    )
+    files = {
+        "env/prod.yaml": "resource_registry: {My::Part: part.yaml}",
+        "env/part.yaml": echo(word="string"),
+    }
+    environments = [{"path": "env/prod.yaml"}, {"inline": "parameter_defaults: {word: deep}"}]
+
+    made = stack("mapped", main, files=files, environments=environments).wait_ready()
+
+    assert made.outputs == {"word": "deep"}
+
+
+def test_parameters_win_over_sources_which_win_over_environments(ns, stack):
+    ns.put_config_map("early", {"c": "early", "d": "early", "e": "early", "undeclared": "x"})
+    ns.put_config_map("late", {"d": "late", "e": "late"})
+
+    made = stack(
+        "order",
+        echo(**dict.fromkeys("abcde", "string")),
+        environments=[
+            {"inline": "parameters: {a: env1, b: env1, c: env1, d: env1, e: env1}"},
+            {"inline": "parameters: {b: env2}"},
+        ],
+        parametersFrom=[
+            source("ConfigMap", "early"),
+            source("ConfigMap", "late"),
+            source("Secret", "absent", optional=True),
+        ],
+        parameters={"e": "spec"},
+    ).wait_ready()
+
+    assert made.outputs == {"a": "env1", "b": "env2", "c": "early", "d": "late", "e": "spec"}
+
+
+def test_text_from_a_config_map_is_read_as_the_declared_type(ns, stack):
+    ns.put_config_map("values", {"size": "3", "zones": "a,b", "tags": '{"team": {"id": 7}}'})
+    text = echo(size="number", zones="comma_delimited_list", tags="json")
+
+    made = stack("typed", text, parametersFrom=[source("ConfigMap", "values")]).wait_ready()
+
+    assert made.outputs == {"size": 3, "zones": ["a", "b"], "tags": {"team": {"id": 7}}}
+    assert json.loads(ns.secret("typed-outputs")["tags"]) == {"team": {"id": 7}}
+
+
+def test_a_missing_key_is_named(ns, stack):
+    ns.put_config_map("values", {"other": "x"})
+    sources = [source("ConfigMap", "values", key="colour")]
+
+    message = stack("web", echo(colour="string"), parametersFrom=sources).wait_reason(
+        "InputMissing"
+    )
+
+    assert "values" in message and "colour" in message
+
+
+def test_a_stack_waits_for_and_follows_another_stacks_outputs(stack):
+    sources = [source("Stack", "producer", key="ports", **{"as": "open"})]
+    consumer = stack("consumer", echo(open="json"), parametersFrom=sources)
+    assert "producer" in consumer.wait_reason("InputMissing")
+
+    producer = stack("producer", echo(ports="json"), parameters={"ports": [80]})
+    assert consumer.wait_ready(through="InputMissing").outputs == {"open": [80]}
+
+    producer.patch(parameters={"ports": [80, 443]})
+    await_output(consumer, "open", [80, 443])
+
+
+def test_a_cycle_of_stacks_is_stalled(stack):
+    one = stack("one", echo(x="string"), parametersFrom=[source("Stack", "two")])
+    stack("two", echo(x="string"), parametersFrom=[source("Stack", "one")])
+
+    eventually(lambda: "cycle" in one.condition().get("message", ""), "the cycle to be named")
+    assert one.condition("Stalled")["status"] == "True"
+
+
+def test_what_is_computed_from_a_secret_stays_in_secrets(ns, stack):
+    ns.put_secret("database", {"password": "from-a-secret"})
+    ns.put_secret("keys", {"token.txt": "from-a-secret-file"})
+    ns.put_config_map("values", {"pin": "from-a-hidden-one"})
+    password = {"get_param": "password"}
+    text = template(
+        {
+            "url": {"str_replace": {"template": "db://PW@host", "params": {"PW": password}}},
+            "stored": {"get_attr": ["value", "value"]},
+            "pin": {"list_join": ["-", ["pin", {"get_param": "pin"}]]},
+            "token": {"get_file": "token.txt"},
+            "random": {"get_attr": ["random", "value"]},
+            "plain": "nothing to hide",
+        },
+        {"password": {"type": "string"}, "pin": {"type": "string", "hidden": True}},
+        {
+            "value": {"type": "OS::Heat::Value", "properties": {"value": [password]}},
+            "random": {"type": "OS::Heat::RandomString"},
+        },
+    )
+    producer = stack(
+        "producer",
+        text,
+        filesFrom=[source("Secret", "keys")],
+        parametersFrom=[source("Secret", "database"), source("ConfigMap", "values")],
+    ).wait_ready()
+    sources = [source("Stack", "producer")]
+    consumer = stack("consumer", echo(url="string", plain="string"), parametersFrom=sources)
+    consumer.wait_ready()
+
+    assert producer.outputs == consumer.outputs == {"plain": "nothing to hide"}
+    assert set(producer.status["sensitiveOutputs"]) == {"url", "stored", "pin", "token", "random"}
+    outputs = ns.secret("producer-outputs")
+    assert outputs["url"] == ns.secret("consumer-outputs")["url"] == "db://from-a-secret@host"
+    assert (outputs["pin"], outputs["token"]) == ("pin-from-a-hidden-one", "from-a-secret-file")
+    visible = ns.visible_text()
+    assert [s for s in ("from-a-secret", "from-a-hidden", outputs["random"]) if s in visible] == []
+
+    ns.put_secret("database", {"password": "rotated"})
+    eventually(lambda: "rotated" in ns.secret("consumer-outputs")["url"], "the new password")
+
+
+@pytest.mark.parametrize(
+    "declaration",
+    [{"type": "number"}, {"type": "string", "constraints": [{"allowed_values": ["a"]}]}],
+)
+def test_an_error_does_not_quote_a_value_from_a_secret(ns, stack, declaration):
+    ns.put_secret("values", {"size": "do-not-show-me"})
+
+    made = stack("web", echo(size=declaration), parametersFrom=[source("Secret", "values")])
+
+    assert "size" in made.wait_reason("InvalidTemplate")
+    assert "do-not-show-me" not in ns.visible_text()
+
+
+def test_someone_elses_secret_is_not_overwritten_with_outputs(ns, stack):
+    ns.put_secret("mine", {"keep": "this"})
+
+    made = stack("web", template({"a": "b"}), outputsSecretName="mine")
+
+    eventually(lambda: made.condition().get("status") == "False", "a refusal")
+    assert "mine" in made.condition()["message"]
+    made.delete()
+    assert ns.secret("mine") == {"keep": "this"}
