@@ -14,6 +14,8 @@ mod fault;
 mod login;
 mod paging;
 mod request;
+#[cfg(test)]
+mod tests;
 mod transport;
 mod user_files;
 
