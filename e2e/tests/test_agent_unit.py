@@ -96,6 +96,11 @@ def test_a_daemon_left_behind_does_not_hold_the_run(agent):
     os.kill(daemon, signal.SIGKILL)
 
 
+def test_what_a_script_leaves_in_its_folder_stays(agent):
+    agent.run(entry("echo kept > file"))
+    assert agent.run(entry("cat file"))["deploy_stdout"] == "kept\n"
+
+
 def test_inputs_are_private_and_gone_afterwards(agent):
     agent.run(entry("test -n $text # hunter2", text="hunter2"))
     assert stat.S_IMODE(agent.home.stat().st_mode) == 0o700

@@ -118,6 +118,9 @@ def _source(job: Job, folder: str, url: str) -> None:
 
 
 def _file(_job: Job, name: str, file: Json) -> None:
+    for key in ("context", "authentication"):
+        if file.get(key):
+            raise Failed(f"{key} is not supported")
     content = _download(file["source"]) if "source" in file else as_text(file["content"]).encode()
     if file.get("encoding") == "base64":
         content = base64.b64decode(content)

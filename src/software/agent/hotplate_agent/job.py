@@ -10,6 +10,8 @@ from typing import Any, Dict, List, Optional
 
 from . import disk
 
+# Commands start here, and not in the run's folder: as with Heat's hooks, what they leave stays.
+WORKING_FOLDER = disk.HOME / "work"
 STREAMS = ("stdout", "stderr")
 LOG_LIMIT = 64 * 1024
 LOG_LIMIT_ON_DISK = 16 * 1024 * 1024
@@ -85,6 +87,7 @@ class Job:
             self.inputs[item["name"]] = value if typed else as_text(value)
         self.inputs["heat_outputs_path"] = str(folder / "output")
         folder.mkdir(0o700)
+        WORKING_FOLDER.mkdir(0o700, exist_ok=True)
 
     def write(self, name: str, content: Any, mode: int = 0o600) -> str:
         """Saves text as it is, and anything else as JSON."""
@@ -113,7 +116,7 @@ class Job:
         threading.Thread(target=self._trim_logs, args=[done], daemon=True).start()
         # Files and not pipes: a daemon that the command leaves behind keeps them open.
         with (self.folder / "stdout").open("ab") as out, (self.folder / "stderr").open("ab") as err:
-            settings = {"cwd": str(self.folder), "stdout": out, "stderr": err, **more}
+            settings = {"cwd": str(WORKING_FOLDER), "stdout": out, "stderr": err, **more}
             try:
                 status = subprocess.call([_bytes(word) for word in command], env=merged, **settings)
             except OSError as error:

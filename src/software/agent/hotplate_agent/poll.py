@@ -84,7 +84,7 @@ class Poller:
             if url:
                 self._client.send(verb, url, {}, b"", 2)
             self._deliver(run)
-            runs.prune(self._entries)
+            runs.prune(runs.POLLED, self._entries)
             return True
         return False
 

@@ -6,8 +6,8 @@ from . import disk, runs
 
 
 def main(entry: disk.Json) -> None:
-    result = runs.Run(entry).result()
+    result = runs.Run(entry, runs.PUSHED).result()
     # On a line of its own, as a login script may have printed something.
     sys.stdout.buffer.write(b"\n" + result + b"\n")
     sys.stdout.buffer.flush()
-    runs.prune([entry])
+    runs.prune(runs.PUSHED, [entry])

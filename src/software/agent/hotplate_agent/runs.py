@@ -10,15 +10,17 @@ from urllib.parse import quote
 from . import disk, groups
 from .job import failure
 
-RUNS = disk.HOME / "runs"
+# Apart, so that pushes never make the agent forget a run that its document still lists.
+POLLED = disk.HOME / "polled"
+PUSHED = disk.HOME / "pushed"
 REMEMBERED = 200
 CUT_SHORT = "The run was cut short: the server rebooted or lost power, or the run was killed."
 
 
 class Run:
-    def __init__(self, entry: disk.Json) -> None:
+    def __init__(self, entry: disk.Json, parent: Path = POLLED) -> None:
         self.entry = entry
-        self.folder = RUNS / ("run-" + quote(entry["id"], safe=""))
+        self.folder = parent / ("run-" + quote(entry["id"], safe=""))
         self._started = self.folder / "started"
         self._result = self.folder / "result.json"
         self._delivered = self.folder / "delivered"
@@ -74,10 +76,10 @@ class Run:
             disk.save(self._result, disk.encode(body))
 
 
-def prune(current: List[disk.Json]) -> None:
+def prune(parent: Path, current: List[disk.Json]) -> None:
     """Forgets the oldest runs, but none of these."""
-    keep = {Run(entry).folder for entry in current}
-    for folder in sorted(set(RUNS.glob("run-*")) - keep, key=_modified)[:-REMEMBERED]:
+    keep = {Run(entry, parent).folder for entry in current}
+    for folder in sorted(set(parent.glob("run-*")) - keep, key=_modified)[:-REMEMBERED]:
         shutil.rmtree(folder, ignore_errors=True)
 
 

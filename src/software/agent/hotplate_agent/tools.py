@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 from pathlib import Path
-from typing import Any, List
+from typing import Any, Dict, List, Tuple
 
 from . import disk
 from .job import Failed, Job, as_text, tool
@@ -13,6 +13,15 @@ from .job import Failed, Job, as_text, tool
 def _flags(options: disk.Json, **flags: str) -> List[str]:
     """The options that are set, under the names that the program has for them."""
     return [f"{flag}={options[name]}" for name, flag in flags.items() if options.get(name)]
+
+
+def _errors(job: Job, command: List[str], env: Dict[str, str], pattern: bytes) -> Tuple[int, str]:
+    """Runs a program that reports errors on stdout. Gives its status, and the lines that match."""
+    log = job.folder / "stdout"
+    before = log.stat().st_size if log.exists() else 0
+    status = job.call(command, env)
+    lines = re.findall(b"(?m)^ *(?:" + pattern + b"): .*", log.read_bytes()[before:])
+    return status, b"\n".join(lines[-10:]).decode("utf-8", "replace")[-4000:]
 
 
 def script(job: Job, config: Any, _options: disk.Json) -> None:
@@ -35,16 +44,17 @@ def ansible(job: Job, config: Any, options: disk.Json) -> None:
     local += ' ansible_python_interpreter="{{ansible_playbook_python}}"'
     variables = _untemplated(dict(job.inputs, heat_config_id=job.entry["id"]))
     plugins = options.get("callback_plugins")
-    job.check(
-        [
-            tool("ansible-playbook"),
-            "--inventory=" + (options.get("inventory") or job.write("inventory", local)),
-            "--extra-vars=@" + job.write("variables.json", variables),
-            *_flags(options, tags="--tags", skip_tags="--skip-tags", modulepath="--module-path"),
-            job.write("playbook.yaml", config),
-        ],
-        {"ANSIBLE_CALLBACK_PLUGINS": plugins} if plugins else {},
-    )
+    command = [
+        tool("ansible-playbook"),
+        "--inventory=" + (options.get("inventory") or job.write("inventory", local)),
+        "--extra-vars=@" + job.write("variables.json", variables),
+        *_flags(options, tags="--tags", skip_tags="--skip-tags", modulepath="--module-path"),
+        job.write("playbook.yaml", config),
+    ]
+    env = {"ANSIBLE_CALLBACK_PLUGINS": plugins} if plugins else {}
+    status, errors = _errors(job, command, env, b"fatal|failed")
+    if status:
+        raise Failed(errors, status)
 
 
 def puppet(job: Job, config: Any, options: disk.Json) -> None:
@@ -127,11 +137,10 @@ def _clone(job: Job, repository: str, kitchen: Path) -> None:
 
 def cfengine(job: Job, config: Any, _options: disk.Json) -> None:
     job.write("def.json", {"vars": job.inputs})
-    command = [tool("cf-agent"), "--no-lock", "--inform", "--file", job.write("policy.cf", config)]
-    log = job.folder / "stdout"
-    before = log.stat().st_size if log.exists() else 0
-    job.check(command, job.variables())
-    # cf-agent ends with status 0 also when it could not keep a promise.
-    errors = re.findall(rb"(?m)^ *error: .*", log.read_bytes()[before:])
-    if errors:
-        raise Failed(b"\n".join(errors[-10:]).decode("utf-8", "replace")[-4000:])
+    policy = ["--file", job.write("policy.cf", config)]
+    # Given a policy that it cannot read, cf-agent would run its failsafe policy instead.
+    for command in ([tool("cf-promises")], [tool("cf-agent"), "--no-lock", "--inform"]):
+        status, errors = _errors(job, command + policy, job.variables(), b"error")
+        # The status is 0 also when a promise could not be kept.
+        if status or errors:
+            raise Failed(errors, status or 1)

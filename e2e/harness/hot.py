@@ -1,0 +1,24 @@
+"""Pieces of HOT templates, as data."""
+
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def template(resources: Json, **outputs: Any) -> Json:
+    values = {name: {"value": value} for name, value in outputs.items()}
+    return {"heat_template_version": "2021-04-16", "resources": resources, "outputs": values}
+
+
+def resource(kind: str, /, **properties: Any) -> Json:
+    return {"type": kind, "properties": properties}
+
+
+def server(kind: str = "OS::Nova::Server", /, **properties: Any) -> Json:
+    """One that the guest lab boots."""
+    usual = {"image": "debian-stock", "flavor": "m1.tiny", "networks": [{"network": "private"}]}
+    return resource(kind, **usual | properties)
+
+
+def config(group: str, text: str, **properties: Any) -> Json:
+    return resource("OS::Heat::SoftwareConfig", group=group, config=text, **properties)
