@@ -3,6 +3,7 @@
 mod cluster;
 mod convert;
 mod crds;
+mod logs;
 mod operator;
 mod pack;
 mod render;
@@ -27,6 +28,7 @@ enum Command {
     Validate(validate::Args),
     Render(render::Args),
     Pack(pack::Args),
+    Logs(logs::Args),
     Convert(convert::Args),
 }
 
@@ -51,6 +53,7 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Validate(args) => validate::run(args),
         Command::Render(args) => render::run(args),
         Command::Pack(args) => pack::run(args),
+        Command::Logs(args) => logs::run(args),
         Command::Convert(args) => convert::run(args),
     }
 }

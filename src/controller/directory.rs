@@ -7,7 +7,7 @@ use kube::api::DynamicObject;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::api::{GROUP, SHARD_LABEL};
+use crate::api::SHARD_LABEL;
 use crate::store::{Kind, Owner, finalizer};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,9 +15,11 @@ pub struct Brief {
     pub uid: String,
     pub shard: Option<String>,
     pub deleting: bool,
+    /// It only shows a resource of a Stack, and has no task.
+    pub view: bool,
     /// The name of its credentials Secret.
     pub credentials: Option<String>,
-    /// The Stacks whose outputs it takes.
+    /// The Stacks whose outputs it takes, or whose server it runs on.
     pub producers: Vec<String>,
     /// The reason of its Ready condition.
     pub state: String,
@@ -31,21 +33,22 @@ impl Brief {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let from_stacks = list("/spec/parametersFrom").filter(|source| source["kind"] == "Stack");
         let ready = list("/status/conditions").find(|condition| condition["type"] == "Ready");
-        let annotations: Vec<_> =
-            object.annotations().iter().filter(|(key, _)| key.starts_with(GROUP)).collect();
+
         let deleting = object.metadata.deletion_timestamp.is_some();
         Self {
             uid: object.uid().unwrap_or_default(),
             shard: object.labels().get(SHARD_LABEL).cloned(),
             deleting,
+            view: object.data.pointer("/spec/managedBy").is_some(),
             credentials: object.data.pointer("/spec/cloud/secretRef/name").and_then(text),
             // Once its finalizer is off, it has no resources that could be in a producer's way.
             producers: from_stacks
+                .chain(object.data.pointer("/spec/server/stackRef"))
                 .filter(|_| !deleting || finalizer::is_on(&object.metadata))
                 .filter_map(|source| text(&source["name"]))
                 .collect(),
             state: ready.and_then(|ready| text(&ready["reason"])).unwrap_or_else(|| "Pending".to_owned()),
-            cue: format!("{:?} {deleting} {annotations:?}", object.metadata.generation),
+            cue: super::steps::cue(&object.metadata),
         }
     }
 }
@@ -87,11 +90,11 @@ impl Directory {
         })
     }
 
-    /// The Stacks that take this one's outputs, each with whether it is being deleted.
-    pub fn consumers(&self, stack: &Owner) -> Vec<(String, bool)> {
+    /// The objects that depend on this Stack, each with whether it is being deleted.
+    pub fn consumers(&self, stack: &Owner) -> Vec<(Owner, bool)> {
         self.select(|owner, brief| {
             let takes = owner.namespace == stack.namespace && brief.producers.contains(&stack.name);
-            takes.then(|| (owner.name.clone(), brief.deleting))
+            takes.then(|| (owner.clone(), brief.deleting))
         })
     }
 

@@ -11,6 +11,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 
+use super::deployment::Servers;
 use super::directory::Directory;
 use super::janitor::Janitor;
 use super::lease::{Election, Lease};
@@ -51,6 +52,7 @@ pub struct Operator {
     pub(super) tasks: Tasks,
     pub(super) directory: Directory,
     pub(super) janitor: Janitor,
+    pub(super) servers: Servers,
     pub(super) metrics: Arc<Metrics>,
     pub(super) events: Recorder,
     pub(super) starting: Semaphore,
@@ -72,6 +74,7 @@ pub async fn run(client: Client, mut config: Config) -> io::Result<()> {
         tasks: Tasks::default(),
         directory: Directory::default(),
         janitor: Janitor::default(),
+        servers: Servers::default(),
         events: Recorder::new(client.clone(), reporter),
         starting: Semaphore::new(STARTING_AT_ONCE),
         client,

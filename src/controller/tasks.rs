@@ -40,12 +40,33 @@ impl Bell {
         self.rung.notified().await;
     }
 
+    /// As [`rung`](Self::rung), for a task that may be dropped before it has acted on the ring.
+    pub async fn take_ring(&self) -> Ring<'_> {
+        self.rung().await;
+        Ring(Some(self))
+    }
+
     pub fn is_insisting(&self) -> bool {
         self.insisted.load(Ordering::SeqCst)
     }
 
     pub fn take_insistence(&self) -> bool {
         self.insisted.swap(false, Ordering::SeqCst)
+    }
+}
+
+/// Rings again when dropped, unless it was dealt with.
+pub struct Ring<'a>(Option<&'a Bell>);
+
+impl Ring<'_> {
+    pub fn dealt_with(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Ring<'_> {
+    fn drop(&mut self) {
+        self.0.inspect(|bell| bell.ring());
     }
 }
 

@@ -18,8 +18,8 @@ use tracing::Instrument;
 
 use super::directory::Brief;
 use super::tasks::Source;
-use super::{Operator, pace, stack};
-use crate::api::Stack;
+use super::{Operator, deployment, pace, stack};
+use crate::api::{SoftwareConfig, SoftwareDeployment, Stack};
 use crate::store::{Kind, OWNER_LABEL, Owner};
 
 /// Whole objects are listed, so a page is small.
@@ -27,7 +27,10 @@ const PAGE: u32 = 100;
 
 /// The kinds that have a record and a task.
 pub(super) fn owners() -> Vec<(Kind, &'static str, ApiResource)> {
-    vec![(Kind::Stack, "Stack", ApiResource::erase::<Stack>(&()))]
+    vec![
+        (Kind::Stack, "Stack", ApiResource::erase::<Stack>(&())),
+        (Kind::Deployment, "SoftwareDeployment", ApiResource::erase::<SoftwareDeployment>(&())),
+    ]
 }
 
 /// Never returns.
@@ -43,6 +46,7 @@ pub(super) async fn all(operator: &Arc<Operator>) {
         tokio::join!(
             operator.watch_sources::<Secret>("Secret", scope),
             operator.watch_sources::<ConfigMap>("ConfigMap", scope),
+            operator.watch_sources::<SoftwareConfig>("SoftwareConfig", scope),
             join_all(objects),
         );
     };
@@ -129,7 +133,7 @@ impl Operator {
     }
 
     fn dispatch(self: &Arc<Self>, owner: &Owner, before: Option<&Brief>, now: Option<&Brief>) {
-        let ours = |brief: &&Brief| brief.shard == self.config.shard;
+        let ours = |brief: &&Brief| brief.shard == self.config.shard && !brief.view;
         let (was, is) = (before.filter(ours), now.filter(ours));
         let replaced = was.map(|brief| &brief.uid) != is.map(|brief| &brief.uid);
         if replaced {
@@ -138,9 +142,19 @@ impl Operator {
         if is.is_some_and(|is| replaced || was.is_none_or(|was| was.cue != is.cue)) {
             let (operator, object) = (self.clone(), owner.clone());
             self.tasks.start(owner, |bell| {
-                let span = tracing::info_span!("reconcile", stack = %object);
-                async move { pace::drive(stack::Controller::new(operator, object), &bell).await }
-                    .instrument(span)
+                let span = match object.kind {
+                    Kind::Stack => tracing::info_span!("reconcile", stack = %object),
+                    Kind::Deployment => tracing::info_span!("reconcile", deployment = %object),
+                };
+                async move {
+                    match object.kind {
+                        Kind::Stack => pace::drive(stack::Controller::new(operator, object), &bell).await,
+                        Kind::Deployment => {
+                            pace::drive(deployment::Controller::new(operator, object), &bell).await
+                        }
+                    }
+                }
+                .instrument(span)
             });
         }
         let credentials = |brief: Option<&Brief>| brief.and_then(|brief| brief.credentials.clone());

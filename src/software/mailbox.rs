@@ -98,6 +98,9 @@ pub struct Mailbox {
     /// The DELETE runs of deployments outside the server's stack, in case the server goes first.
     #[serde(default)]
     pub farewells: BTreeMap<String, Run>,
+    /// The server is being deleted, and takes no run but a DELETE.
+    #[serde(default)]
+    pub closing: bool,
     #[serde(default)]
     pub signals: Vec<Signal>,
     #[serde(default)]
@@ -119,6 +122,7 @@ impl Mailbox {
             metadata: Map::new(),
             runs: BTreeMap::new(),
             farewells: BTreeMap::new(),
+            closing: false,
             signals: Vec::new(),
             signal_count: 0,
         }

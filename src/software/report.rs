@@ -88,7 +88,8 @@ impl Report {
     }
 }
 
-fn tail(text: &str, limit: usize) -> String {
+/// The last `limit` bytes at most, after a mark if anything was cut.
+pub fn tail(text: &str, limit: usize) -> String {
     match text.len().saturating_sub(limit) {
         0 => text.to_owned(),
         excess => format!("…{}", &text[text.ceil_char_boundary(excess)..]),

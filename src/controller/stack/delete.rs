@@ -8,7 +8,7 @@ use crate::api::{Stack, StackDeletionPolicy};
 use crate::controller::kubernetes_failure;
 use crate::controller::report::State;
 use crate::engine::{self, Failure, Ledger};
-use crate::store::finalizer;
+use crate::store::{Kind, Owner, finalizer};
 
 /// Tools delete a set of objects one after another, so a consumer's turn may be a moment away.
 const CONSUMERS_FOLLOW: Duration = Duration::from_secs(2);
@@ -45,6 +45,7 @@ impl Controller {
                 if unless(&ledger, work, superseded).await?.is_none() {
                     return Ok(None);
                 }
+                reporter.views.sync(&ledger, &reporter.board).await;
                 ledger.erase().await?;
             }
         }
@@ -67,15 +68,20 @@ impl Controller {
         let directory = &self.operator.directory;
         let start = tokio::time::Instant::now();
         loop {
-            let waited_for = |(name, deleting): &(String, bool)| {
-                let consumer = crate::store::Owner { name: name.clone(), ..self.owner.clone() };
-                let mutual = directory.cycle(&consumer, std::slice::from_ref(&self.owner.name)).is_some();
+            let waited_for = |(consumer, deleting): &(Owner, bool)| {
+                let mutual = consumer.kind == Kind::Stack
+                    && directory.cycle(consumer, std::slice::from_ref(&self.owner.name)).is_some();
                 !mutual && (*deleting || start.elapsed() < CONSUMERS_FOLLOW)
             };
-            let Some((name, _)) = directory.consumers(&self.owner).into_iter().find(waited_for) else {
+            let Some((Owner { kind, name, .. }, _)) =
+                directory.consumers(&self.owner).into_iter().find(waited_for)
+            else {
                 return;
             };
-            reporter.board.wait_for(format!("waiting for the Stack {name}, which takes this one's outputs"));
+            reporter.board.wait_for(match kind {
+                Kind::Stack => format!("waiting for the Stack {name}, which takes this one's outputs"),
+                Kind::Deployment => format!("waiting for the SoftwareDeployment {name} to be deleted"),
+            });
             tokio::time::sleep(LOOK_AGAIN).await;
         }
     }

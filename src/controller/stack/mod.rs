@@ -17,15 +17,13 @@ use self::status::Reporter;
 use super::pace::{Pace, Reconciler};
 use super::report::State;
 use super::sources::{Login, Reader};
-use super::tasks::Bell;
+use super::steps::{cue, login_failed, unless};
+use super::tasks::{Bell, Ring};
 use super::{Operator, kubernetes_failure};
-use crate::api::{DriftMode, GROUP, RECONCILE_ANNOTATION, SourceKind, Stack};
+use crate::api::{DriftMode, RECONCILE_ANNOTATION, SourceKind, Stack};
 use crate::engine::{self, Failure, Ledger, Reason, Setting, Verdict};
 use crate::openstack::{Class, Cloud};
 use crate::store::{self, Owner, Record, finalizer};
-
-/// After this long a run is waiting for something, and gives its place to another.
-const STARTING: Duration = Duration::from_millis(500);
 
 pub(super) struct Controller {
     operator: Arc<Operator>,
@@ -47,16 +45,7 @@ struct Seen {
 impl Reconciler for Controller {
     async fn pass(&mut self, bell: &Bell, pace: &mut Pace) -> Result<(), Failure> {
         let operator = self.operator.clone();
-        let place = operator.starting.acquire().await;
-        let give_way = async {
-            tokio::time::sleep(STARTING).await;
-            drop(place);
-            std::future::pending().await
-        };
-        tokio::select! {
-            result = self.reconcile(bell, pace) => result,
-            never = give_way => never,
-        }
+        operator.in_turn(self.reconcile(bell, pace)).await
     }
 }
 
@@ -165,7 +154,7 @@ impl Controller {
             Err(failure) if failure.reason == Reason::KubernetesError => return Err(failure.clone()),
             Err(failure) => failure.message.clone(),
         };
-        Ok(Some(Seen { fingerprint: format!("{} {content}", cue(&stack)), stack, inputs }))
+        Ok(Some(Seen { fingerprint: format!("{} {content}", cue(&stack.metadata)), stack, inputs }))
     }
 
     fn refuse_cycle(&self, stack: &Stack) -> Result<(), Failure> {
@@ -183,18 +172,17 @@ impl Controller {
 
     /// Returns when the run is no longer what is wanted. A source that is away for a moment does not end it.
     async fn superseded(&self, stack: &Stack, fingerprint: &str, bell: &Bell) {
-        let mut rung = Rung { bell, heard: false };
+        // A ring that is put off is given back only at the end, or it would be heard again at once.
+        let mut put_off = None;
         loop {
-            bell.rung().await;
-            rung.heard = true;
+            let ring = bell.take_ring().await;
             match self.look().await {
-                Ok(Some(now)) if now.fingerprint == fingerprint => rung.heard = false,
-                Ok(Some(now)) if now.inputs.is_err() && cue(&now.stack) == cue(stack) => {}
-                Ok(_) => return,
-                Err(_) => {
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                    bell.ring();
+                Ok(Some(now)) if now.fingerprint == fingerprint => ring.dealt_with(),
+                Ok(Some(now)) if now.inputs.is_err() && cue(&now.stack.metadata) == cue(&stack.metadata) => {
+                    put_off.replace(ring).into_iter().for_each(Ring::dealt_with);
                 }
+                Ok(_) => return,
+                Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
             }
         }
     }
@@ -314,44 +302,4 @@ impl Controller {
         }
         Ok(())
     }
-}
-
-/// Rings again when dropped, if a ring was taken and not dealt with.
-struct Rung<'a> {
-    bell: &'a Bell,
-    heard: bool,
-}
-
-impl Drop for Rung<'_> {
-    fn drop(&mut self) {
-        if self.heard {
-            self.bell.ring();
-        }
-    }
-}
-
-/// What of the object itself a run depends on.
-fn cue(stack: &Stack) -> String {
-    let annotations: Vec<_> = stack.annotations().iter().filter(|(key, _)| key.starts_with(GROUP)).collect();
-    format!("{:?} {} {annotations:?}", stack.metadata.generation, stack.metadata.deletion_timestamp.is_some())
-}
-
-fn login_failed(error: crate::openstack::Error) -> Failure {
-    Failure::new(Reason::LoginFailed, error.to_string())
-}
-
-/// Does the work unless `stop` comes first. Either way, what it has put in the ledger is stored.
-async fn unless<T>(
-    ledger: &Ledger,
-    work: impl Future<Output = Result<T, Failure>>,
-    stop: impl Future<Output = ()>,
-) -> Result<Option<T>, Failure> {
-    let raced = async {
-        tokio::select! {
-            biased;
-            result = Box::pin(work) => result.map(Some),
-            () = stop => Ok(None),
-        }
-    };
-    ledger.keeping(raced).await?
 }

@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep};
 use super::view;
 use crate::api::{Condition, DriftMode, RECONCILE_ANNOTATION, Stack, StackStatus};
 use crate::controller::Operator;
+use crate::controller::deployment::Views;
 use crate::controller::report::{State, condition, shorten, write_status};
 use crate::engine::{Board, Drift, Failure, Ledger, View};
 
@@ -28,6 +29,7 @@ pub(super) struct Reporter<'a> {
     pub revision: Option<String>,
     pub board: Arc<Board>,
     pub ledger: OnceLock<Arc<Ledger>>,
+    pub views: Views<'a>,
     /// As the API server has it.
     written: Mutex<StackStatus>,
 }
@@ -35,7 +37,17 @@ pub(super) struct Reporter<'a> {
 impl<'a> Reporter<'a> {
     pub fn new(operator: &'a Operator, api: &'a Api<Stack>, stack: &'a Stack) -> Self {
         let written = Mutex::new(stack.status.clone().unwrap_or_default());
-        Self { operator, api, stack, revision: None, board: Arc::default(), ledger: OnceLock::new(), written }
+        let views = Views::new(operator.client.clone(), stack);
+        Self {
+            operator,
+            api,
+            stack,
+            views,
+            revision: None,
+            board: Arc::default(),
+            ledger: OnceLock::new(),
+            written,
+        }
     }
 
     /// Whether the status was about these very inputs when the run began.
@@ -93,8 +105,16 @@ impl<'a> Reporter<'a> {
         self.publish(state, true).await
     }
 
-    /// Writes the status if it differs from what is there.
+    /// Writes the status, and then the views of the deployments, where they differ from what is there.
     pub async fn publish(&self, state: &State, last: bool) -> Result<(), Failure> {
+        self.write(state, last).await?;
+        if let Some(ledger) = self.ledger.get() {
+            self.views.sync(ledger, &self.board).await;
+        }
+        Ok(())
+    }
+
+    async fn write(&self, state: &State, last: bool) -> Result<(), Failure> {
         let before = self.written.lock().clone();
         let status = self.board.read(|view| self.settle(&before, state, view, last));
         if status == before {

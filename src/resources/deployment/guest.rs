@@ -9,8 +9,17 @@ use crate::software::{Mailbox, Progress, Purpose};
 use crate::template::{Map, Value};
 
 /// Where a server saves what changes with each rebuild.
-pub(super) const DISK: &str = "disk";
+const DISK: &str = "disk";
 const COLLECTOR: &str = "os_collect_config";
+
+pub fn is_server(type_name: &str) -> bool {
+    matches!(type_name, "OS::Nova::Server" | "OS::Heat::DeployedServer")
+}
+
+/// What changes with each rebuild, from a server's saved data.
+pub fn disk(data: &Map) -> String {
+    data.get(DISK).and_then(Value::as_str).unwrap_or_default().to_owned()
+}
 
 fn format(cx: &Context) -> Format {
     match cx.properties.text("user_data_format") {
@@ -105,6 +114,7 @@ pub async fn farewell(cx: &Context) -> Result<()> {
     cx.save(ATTEMPT, &cx.attempt).await?;
     let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
     let published = post.publish(|mailbox| {
+        mailbox.closing = true;
         for (key, mut run) in mailbox.farewells.clone() {
             let progress = mailbox.run(&run.id).map(|run| &run.progress);
             if retry && matches!(progress, Some(Progress::Signalled(report)) if report.failure.is_some()) {

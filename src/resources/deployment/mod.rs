@@ -9,9 +9,14 @@ mod run;
 mod software_deployment;
 mod state;
 
+pub use run::SKIP_DELETE_ACTIONS;
 pub use state::{Phase, RunState, State};
 
 use super::Resource;
+
+pub fn is_deployment(type_name: &str) -> bool {
+    matches!(type_name, "OS::Heat::SoftwareDeployment" | "OS::Heat::StructuredDeployment")
+}
 
 pub(super) fn types() -> Vec<Box<dyn Resource>> {
     vec![

@@ -59,7 +59,7 @@ pub async fn wait(
         else {
             return match mailbox {
                 _ if deleting => Ok(None),
-                Some(_) => Err(Error::new(Class::Transient, "the server is being rebuilt")),
+                Some(_) => Err(Error::new(Class::Transient, "the server is being rebuilt or deleted")),
                 None => Err(lost()),
             };
         };

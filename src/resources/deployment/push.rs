@@ -42,6 +42,8 @@ pub async fn connect(cx: &Context, state: &State, run: &Run, deleting: bool) -> 
     let server_id = &state.target.server_id;
     let host = match text(&cx.properties, "address") {
         Some(address) => address.to_owned(),
+        // A standalone deployment has no login once the Stack of its server is gone.
+        None if deleting && cx.cloud.is_none() => return Ok(None),
         None => match nova_server(cx, server_id).await? {
             Some(server) => address(&cx.properties, &server["addresses"])?,
             None if deleting => return Ok(None),

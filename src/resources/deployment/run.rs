@@ -8,16 +8,19 @@ use jiff::Timestamp;
 use super::post::{Post, lost};
 use super::state::{Phase, RunState, State, Wanted};
 use super::{poll, push};
-use crate::resources::{Context, Error, Result};
-use crate::software::{Action, Job, Progress, Report, Run};
+use crate::resources::{Class, Context, Error, Result};
+use crate::software::{Action, Job, Mailbox, Progress, Report, Run};
 
 pub const SKIP_DELETE: &str =
     "to go on without it, set the annotation hotplate.dev/reconcile=skip-delete-actions";
 /// Where the state of a deployment that `replace_on_change` replaced is saved, until its DELETE has run.
 const REPLACED: &str = "replacedDeployment";
 
+/// What the reconcile annotation starts with in order to delete without DELETE actions.
+pub const SKIP_DELETE_ACTIONS: &str = "skip-delete-actions";
+
 pub fn skips_delete(cx: &Context) -> bool {
-    cx.attempt.starts_with("skip-delete-actions")
+    cx.attempt.starts_with(SKIP_DELETE_ACTIONS)
 }
 
 fn derive(job: &Job, id: &str, action: Action, at: Timestamp) -> Result<Run> {
@@ -70,8 +73,10 @@ impl<'a> Runner<'a> {
         } else if let Some(post) = self.post() {
             let (key, farewell) = (self.key(), self.farewell_for_server()?);
             let tidied = post.publish(|mailbox| {
-                mailbox.runs.retain(|owner, run| *owner != key || !run.is_awaited());
-                mailbox.expect_farewell(&key, farewell.as_ref());
+                if !mailbox.closing {
+                    mailbox.runs.retain(|owner, run| *owner != key || !run.is_awaited());
+                    mailbox.expect_farewell(&key, farewell.as_ref());
+                }
             });
             tidied.await?;
         }
@@ -117,11 +122,12 @@ impl<'a> Runner<'a> {
 
     async fn withdraw(&self) -> Result<()> {
         let (Some(post), key) = (self.post(), self.key()) else { return Ok(()) };
-        let withdrawn = post.publish(|mailbox| {
+        let remove = |mailbox: &mut Mailbox| {
             mailbox.runs.remove(&key);
             mailbox.farewells.remove(&key);
-        });
-        withdrawn.await.map(drop)
+        };
+        // A server's Stack can go, with its login, and leave the server. A copy in Swift then stays as it is.
+        if self.cx.cloud.is_some() { post.publish(remove).await } else { post.note(remove).await }.map(drop)
     }
 
     /// What a server of another stack runs if it is deleted before this deployment.
@@ -171,11 +177,20 @@ impl<'a> Runner<'a> {
     /// `None` when there is no report to wait for.
     async fn offer(&mut self, post: &Post<'_>, run: &Run, deleting: bool) -> Result<Option<Report>> {
         let (key, farewell) = (self.key(), self.farewell_for_server()?);
+        let disk = self.state.target.disk.clone();
+        let takes = |mailbox: &Mailbox| mailbox.disk == disk && (deleting || !mailbox.closing);
         let published = post.publish(|mailbox| {
-            mailbox.publish(&key, run);
-            mailbox.expect_farewell(&key, farewell.as_ref());
+            if takes(mailbox) {
+                mailbox.publish(&key, run);
+                mailbox.expect_farewell(&key, farewell.as_ref());
+            }
         });
         match published.await? {
+            // A fresh disk has nothing to undo.
+            Some(mailbox) if !takes(&mailbox) && deleting => Ok(None),
+            Some(mailbox) if !takes(&mailbox) => {
+                Err(Error::new(Class::Transient, "the server is being rebuilt or deleted"))
+            }
             Some(_) => poll::wait(self.cx, post, &run.id, deleting, &mut || self.mark_fetched()).await,
             None if deleting => Ok(None),
             None => Err(lost()),

@@ -11,7 +11,7 @@ use crate::plan::Rules;
 use crate::resources::{Context, Error, Observed, Resource, Result};
 use crate::software::Job;
 use crate::template::schema::{list, map, string};
-use crate::template::{Definition, Map, Outcome, Properties, Schema, Value};
+use crate::template::{Definition, Outcome, Properties, Schema, Value};
 
 pub struct Deployment(Schema);
 
@@ -66,15 +66,15 @@ fn source(cx: &Context) -> Result<(Value, bool)> {
 async fn target(cx: &Context) -> Result<Target> {
     let server = cx.properties.text("server").ok_or_else(|| Error::invalid("`server` is empty"))?;
     let mut target = Target { server_id: server.to_owned(), ..Target::default() };
-    let text = |data: &Map, key| data.get(key).and_then(Value::as_str).map(str::to_owned);
-    match cx.host.peer(server).filter(|peer| peer.type_name.ends_with("Server")) {
+
+    match cx.host.peer(server).filter(|peer| guest::is_server(&peer.type_name)) {
         Some(peer) => {
-            target.mailbox = text(&peer.data, MAILBOX);
-            target.disk = text(&peer.data, guest::DISK).unwrap_or_default();
+            target.mailbox = peer.data.get(MAILBOX).and_then(Value::as_str).map(str::to_owned);
+            target.disk = guest::disk(&peer.data);
         }
         None => {
             target.foreign = true;
-            target.disk = text(&cx.metadata.values, guest::DISK).unwrap_or_default();
+
             let known = Runner::load(cx)?.state.target.mailbox;
             if !push::is_asked_for(&cx.properties) {
                 target.mailbox = match known {
@@ -82,7 +82,9 @@ async fn target(cx: &Context) -> Result<Target> {
                     None => cx.guests.mailboxes.find(&cx.guests.namespace, server).await?,
                 };
             }
-            if let Some(id) = &target.mailbox {
+            if cx.metadata.get("disk").is_some() {
+                target.disk = guest::disk(&cx.metadata.values);
+            } else if let Some(id) = &target.mailbox {
                 target.disk = Post::at(cx, id).read().await?.map(|mailbox| mailbox.disk).unwrap_or_default();
             }
         }

@@ -172,7 +172,8 @@ impl State {
         (run.report, run.attempt) = (report, attempt.to_owned());
     }
 
-    pub(super) fn attributes(&self) -> Map {
+    /// The outputs, with the logs and the exit status beside them.
+    pub fn attributes(&self) -> Map {
         let report = self.run.as_ref().map(|run| &run.report);
         let logs: [(&str, Value); 3] = [
             ("deploy_stdout", report.and_then(|report| report.stdout.clone()).into()),

@@ -1,0 +1,77 @@
+//! `hotplate logs`.
+
+use std::io::Write;
+
+use kube::{Api, Client};
+use serde_json::json;
+
+use super::{Failure, cluster};
+use crate::api::{SoftwareDeployment, SoftwareDeploymentStatus};
+use crate::engine::StoreError;
+use crate::resources::deployment::State;
+use crate::store::{Kind, Owner, Record};
+
+/// Prints the output of a deployment's latest run: its stdout on stdout, and its stderr on stderr.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  hotplate logs owner\n  hotplate logs web.motd -n team -o json")]
+pub struct Args {
+    /// A SoftwareDeployment, as `kubectl get softwaredeployments` lists it.
+    deployment: String,
+    /// Its namespace. Default: that of the current context.
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// The output format. JSON also has the run and its outputs.
+    #[arg(short, long, default_value = "text", value_parser = ["text", "json"])]
+    output: String,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let status = cluster::block_on(async {
+        let client = cluster::connect().await?;
+        let namespace = args.namespace.as_deref().unwrap_or(client.default_namespace()).to_owned();
+        read(client, &namespace, &args.deployment).await
+    })?;
+    let SoftwareDeploymentStatus { run, stdout, stderr, status_code, outputs, conditions, .. } = status;
+    if args.output == "json" {
+        let all = json!({"run": run, "statusCode": status_code, "stdout": stdout, "stderr": stderr, "outputs": outputs});
+        return Ok(writeln!(std::io::stdout(), "{all:#}")?);
+    }
+    if stdout.is_none() && stderr.is_none() {
+        let why = conditions.first().map_or("the operator has not seen it yet", |ready| &ready.message);
+        return Err(Failure::Message(format!("{} has no output to show: {why}", args.deployment)));
+    }
+    write!(std::io::stdout(), "{}", stdout.unwrap_or_default())?;
+    Ok(write!(std::io::stderr(), "{}", stderr.unwrap_or_default())?)
+}
+
+/// The status, with what it leaves out filled in from the record.
+async fn read(client: Client, namespace: &str, name: &str) -> Result<SoftwareDeploymentStatus, Failure> {
+    let is_name =
+        |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
+    let api: Api<SoftwareDeployment> = Api::namespaced(client.clone(), namespace);
+    let found = if is_name(name) && is_name(namespace) { api.get_opt(name).await } else { Ok(None) };
+    let object =
+        found.map_err(|error| Failure::Message(crate::store::explain(&error)))?.ok_or_else(|| {
+            Failure::Message(format!("there is no SoftwareDeployment {name} in the namespace {namespace}"))
+        })?;
+    let mut status = object.status.unwrap_or_default();
+    let owner = match &object.spec.managed_by {
+        Some(place) => Owner::new(Kind::Stack, namespace, &place.name),
+        None => Owner::new(Kind::Deployment, namespace, name),
+    };
+    let ledger = match Record::new(client, owner).open("").await {
+        Err(StoreError::Unavailable(why)) if !status.sensitive => {
+            anstream::eprintln!("warning: showing only what the status has; {why}");
+            return Ok(status);
+        }
+        ledger => ledger?,
+    };
+    let shown =
+        |state: &State| state.run.as_ref().map(|run| &run.id) == status.run.as_ref().map(|run| &run.id);
+    let saved =
+        ledger.read(|entries| entries.iter().filter_map(|entry| State::within(&entry.data)).find(shown));
+    if let Some(State { run: Some(run), outputs, .. }) = saved {
+        (status.stdout, status.stderr, status.outputs) = (run.report.stdout, run.report.stderr, outputs);
+    }
+    Ok(status)
+}

@@ -1,0 +1,197 @@
+//! From a SoftwareDeployment and what it names to a template for the engine.
+
+use std::time::Duration;
+
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::attempt;
+use crate::api::{SoftwareConfig, SoftwareConfigSpec, SoftwareDeployment, Span, Ssh, Stack};
+use crate::controller::Operator;
+use crate::controller::sources::{Login, Reader, missing};
+use crate::engine::{self, DriftPolicy, Failure, Reason, Request, Unrecorded};
+use crate::plan::Approval;
+use crate::resources::Registry;
+use crate::template::{File, Map, Program, Sources, Supplied, Value};
+
+const TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// What errors give as their place.
+const TEMPLATE: &str = "spec";
+
+#[derive(Default)]
+pub struct Inputs {
+    sources: Sources,
+    /// That of the server's Stack.
+    pub login: Option<Login>,
+    pub revision: String,
+}
+
+impl Inputs {
+    /// For a deletion, only the login is read, and only if the server's Stack is still there.
+    pub async fn read(
+        mut reader: Reader<'_>,
+        operator: &Operator,
+        object: &SoftwareDeployment,
+    ) -> Result<Self, Failure> {
+        let spec = &object.spec;
+        let (address, place) =
+            spec.server.clone().map_or((None, None), |server| (server.address, server.stack_ref));
+        let stack = match &place {
+            Some(place) => reader.get::<Stack>("Stack", &place.name).await?,
+            None => None,
+        };
+        let mut login = reader.login(stack.as_ref().and_then(|stack| stack.spec.cloud.as_ref())).await?;
+        if object.metadata.deletion_timestamp.is_some() {
+            return Ok(Self { login, ..Self::default() });
+        }
+        let name = spec.config_ref.as_ref().map_or("", |config| config.name.as_str());
+        let config = reader.get::<SoftwareConfig>("SoftwareConfig", name).await?;
+        let config = config
+            .ok_or_else(|| missing(format!("spec.configRef: the SoftwareConfig {name} does not exist")))?;
+        let (server, disk) = match (address, place) {
+            (None, Some(place)) => {
+                let server = operator.servers.find(&operator.client, stack.as_ref(), &place).await?;
+                if let Some((login, region)) = login.as_mut().zip(server.region) {
+                    login.credentials.region = Some(region);
+                }
+                (server.id, server.disk)
+            }
+            (address, _) => (address.unwrap_or_default(), String::new()),
+        };
+        let mut template = Template::default();
+        let (values, sensitive) = input_values(&mut reader, object, &config.spec).await?;
+        let config_name = format!("{}.config", object.name_any());
+        let mut properties = json!({
+            "name": template.literal(object.name_any().into(), false),
+            "config": {"get_resource": config_name},
+            "server": template.literal(server.into(), false),
+            "input_values": template.literal(values.into(), sensitive),
+            "actions": spec.actions,
+        });
+        if let Some(ssh) = &spec.ssh {
+            properties["ssh"] = json!({
+                "private_key": template.literal(private_key(&mut reader, ssh).await?.into(), true),
+                "user": ssh.user,
+                "port": ssh.port,
+                "host_key": ssh.host_key,
+                "address": spec.server.as_ref().and_then(|server| server.address.as_ref()),
+                "address_type": ssh.address_type,
+                "ignore_cidrs": ssh.ignore_cidrs,
+            });
+        }
+        let family = if config.spec.structured_config.is_some() { "Structured" } else { "Software" };
+        let resources = json!({
+            config_name: {"type": format!("OS::Heat::{family}Config"), "properties": template.config(&config.spec)},
+            object.name_any(): {
+                "type": format!("OS::Heat::{family}Deployment"),
+                "metadata": {"rerun": attempt(object), "disk": disk},
+                "properties": properties,
+            },
+        });
+        let sources = template.finish(resources, &mut reader);
+        Ok(Self { sources, login, revision: reader.finish() })
+    }
+
+    pub async fn request(self, object: &SoftwareDeployment) -> Result<Request, Failure> {
+        let loaded = engine::off_thread(|| Program::load(self.sources, Registry::global())).await?;
+        let timeout = object.spec.timeout.as_ref().map_or(Ok(TIMEOUT), Span::duration);
+        Ok(Request {
+            program: loaded.map_err(|faults| Failure::invalid(&faults))?,
+            revision: self.revision,
+            owner: object.uid().unwrap_or_default(),
+            approval: Approval::Never,
+            approved_plan: None,
+            renames: Default::default(),
+            drift: DriftPolicy::default(),
+            unrecorded: Unrecorded::Ignore,
+            timeout: timeout
+                .map_err(|why| Failure::new(Reason::InvalidTemplate, format!("spec.timeout: {why}")))?,
+        })
+    }
+}
+
+/// Users' data goes in through parameters, where nothing in it can be taken for a template function.
+#[derive(Default)]
+struct Template {
+    parameters: Vec<(String, Supplied)>,
+}
+
+impl Template {
+    fn literal(&mut self, value: Value, sensitive: bool) -> Value {
+        let name = format!("value{}", self.parameters.len());
+        self.parameters.push((name.clone(), Supplied { value, sensitive, if_declared: false }));
+        json!({"get_param": name})
+    }
+
+    fn config(&mut self, spec: &SoftwareConfigSpec) -> Value {
+        let inputs = spec.inputs.iter().map(|input| {
+            json!({
+                "name": input.name,
+                "type": input.value_type.unwrap_or_default(),
+                "default": input.default,
+                "replace_on_change": input.replace_on_change.unwrap_or_default(),
+            })
+        });
+        let outputs = spec.outputs.iter().map(|output| {
+            json!({
+                "name": output.name,
+                "type": output.value_type.unwrap_or_default(),
+                "error_output": output.error_output.unwrap_or_default(),
+            })
+        });
+        let config = spec.structured_config.clone().map_or_else(|| spec.config.clone().into(), Value::from);
+        json!({
+            "group": spec.group,
+            "config": self.literal(config, false),
+            "inputs": self.literal(inputs.collect(), false),
+            "outputs": outputs.collect::<Value>(),
+            "options": self.literal(spec.options.clone().into(), false),
+        })
+    }
+
+    fn finish(self, resources: Value, reader: &mut Reader<'_>) -> Sources {
+        let mut declared = Map::new();
+        for (name, Supplied { value, sensitive, .. }) in &self.parameters {
+            declared.insert(name.clone(), json!({"type": if value.is_string() { "string" } else { "json" }}));
+            reader.mix(json!([value, sensitive]).to_string());
+        }
+        let text =
+            json!({"heat_template_version": "2021-04-16", "parameters": declared, "resources": resources});
+        let content = text.to_string().into_bytes();
+        reader.mix(&content);
+        Sources {
+            template_path: TEMPLATE.to_owned(),
+            files: [(TEMPLATE.to_owned(), File { content, sensitive: false })].into(),
+            environments: Vec::new(),
+            parameters: self.parameters,
+        }
+    }
+}
+
+/// The values by name, and whether any is sensitive.
+async fn input_values(
+    reader: &mut Reader<'_>,
+    object: &SoftwareDeployment,
+    config: &SoftwareConfigSpec,
+) -> Result<(Map, bool), Failure> {
+    let (mut values, mut sensitive) = (Map::new(), false);
+    for (name, supplied) in reader.values("spec.inputValuesFrom", &object.spec.input_values_from).await? {
+        if !supplied.if_declared || config.inputs.iter().any(|input| input.name == name) {
+            sensitive |= supplied.sensitive;
+            values.insert(name, supplied.value);
+        }
+    }
+    values.extend(object.spec.input_values.clone());
+    Ok((values, sensitive))
+}
+
+async fn private_key(reader: &mut Reader<'_>, ssh: &Ssh) -> Result<String, Failure> {
+    let place = format!("spec.ssh.secretRef: the Secret {}", ssh.secret_ref.name);
+    let data = reader.data(true, &ssh.secret_ref.name).await?;
+    let data = data.ok_or_else(|| missing(format!("{place} does not exist")))?;
+    let keys =
+        ssh.secret_ref.key.as_deref().map_or_else(|| vec!["ssh-privatekey", "private_key"], |key| vec![key]);
+    let found = keys.iter().find_map(|key| data.get(*key)).filter(|key| !key.is_empty());
+    let found = found.ok_or_else(|| missing(format!("{place} has nothing under {}", keys.join(" or "))))?;
+    Ok(String::from_utf8_lossy(found).into_owned())
+}

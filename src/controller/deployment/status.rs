@@ -1,0 +1,159 @@
+//! A SoftwareDeployment's status, for standalone ones and views alike.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use kube::{Api, ResourceExt};
+use parking_lot::Mutex;
+use tokio::time::sleep;
+
+use crate::api::{Condition, RunStatus, SoftwareDeployment, SoftwareDeploymentStatus};
+use crate::controller::Operator;
+use crate::controller::report::{State, write_status};
+use crate::engine::{Board, Failure, Ledger};
+use crate::resources::deployment::{self, RunState};
+use crate::software::tail;
+
+/// A run that ends sooner than this writes its status once.
+const FIRST_WORD: Duration = Duration::from_millis(400);
+const BETWEEN_WRITES: Duration = Duration::from_secs(1);
+const SHOWN_LOG: usize = 4 << 10;
+const SHOWN_OUTPUTS: usize = 32 << 10;
+
+pub fn succeeded(saved: Option<&deployment::State>) -> State {
+    State::Ready(match saved.and_then(|saved| saved.run.as_ref()) {
+        Some(run) if run.phase == deployment::Phase::Succeeded => {
+            format!("run {} ({}) succeeded", run.number, run.action)
+        }
+        _ => "none of its actions is due".to_owned(),
+    })
+}
+
+fn run_status(run: &RunState) -> RunStatus {
+    RunStatus { id: run.id.clone(), number: run.number.cast_signed(), action: run.action, phase: run.phase }
+}
+
+/// Nothing of a sensitive run gets past this but its exit status and the names of its outputs.
+pub fn settle(
+    object: &SoftwareDeployment,
+    state: &State,
+    saved: Option<&deployment::State>,
+) -> SoftwareDeploymentStatus {
+    let generation = object.metadata.generation.unwrap_or_default();
+    let before = object.status.as_ref().map_or(&[][..], |status| &status.conditions);
+    let mut status = SoftwareDeploymentStatus {
+        observed_generation: Some(generation),
+        conditions: state.conditions(before, generation),
+        ..SoftwareDeploymentStatus::default()
+    };
+    let Some(saved) = saved else { return status };
+    (status.server_id, status.sensitive) = (Some(saved.target.server_id.clone()), saved.sensitive);
+    let mut room = SHOWN_OUTPUTS;
+    // The API server would drop a null, and the status would then never look written.
+    for (name, value) in saved.outputs.iter().filter(|(_, value)| !value.is_null()) {
+        match room.checked_sub(value.to_string().len()).filter(|_| !saved.sensitive) {
+            Some(left) => (room, _) = (left, status.outputs.insert(name.clone(), value.clone())),
+            None => status.withheld_outputs.push(name.clone()),
+        }
+    }
+    if let Some(run) = &saved.run {
+        let shown =
+            |log: &Option<String>| log.as_ref().filter(|_| !saved.sensitive).map(|log| tail(log, SHOWN_LOG));
+        (status.stdout, status.stderr) = (shown(&run.report.stdout), shown(&run.report.stderr));
+        (status.run, status.status_code) = (Some(run_status(run)), run.report.status_code);
+    }
+    status
+}
+
+/// What one run of the engine says on a standalone deployment.
+pub struct Reporter<'a> {
+    operator: &'a Operator,
+    api: &'a Api<SoftwareDeployment>,
+    pub board: Arc<Board>,
+    pub ledger: OnceLock<Arc<Ledger>>,
+    /// With the status that the API server has.
+    object: Mutex<SoftwareDeployment>,
+}
+
+impl<'a> Reporter<'a> {
+    pub fn new(
+        operator: &'a Operator,
+        api: &'a Api<SoftwareDeployment>,
+        object: &SoftwareDeployment,
+    ) -> Self {
+        Self {
+            operator,
+            api,
+            board: Arc::default(),
+            ledger: OnceLock::new(),
+            object: Mutex::new(object.clone()),
+        }
+    }
+
+    /// What the deployment has saved. While its server is being replaced, that of the new one.
+    pub fn state(&self) -> Option<deployment::State> {
+        let name = self.object.lock().name_any();
+        self.ledger.get()?.read(|entries| deployment::State::within(&entries.at(&name).next()?.data))
+    }
+
+    /// Whether the status has the verdict on the latest run, and that run has not moved since.
+    pub fn is_unmoved(&self) -> bool {
+        let run = self.state().and_then(|state| state.run.as_ref().map(run_status));
+        let object = self.object.lock();
+        let Some(status) = &object.status else { return false };
+        let ready = Condition::find(&status.conditions, "Ready");
+        status.observed_generation == object.metadata.generation
+            && (status.run == run || self.ledger.get().is_none())
+            && ready.is_some_and(|ready| {
+                ["Succeeded", "ResourceFailed", "Timeout"].contains(&ready.reason.as_str())
+            })
+    }
+
+    /// Keeps the status current while the run goes on. Never returns.
+    pub async fn follow<T>(&self) -> T {
+        let deleting = self.object.lock().metadata.deletion_timestamp.is_some();
+        sleep(FIRST_WORD).await;
+        loop {
+            let (failure, waiting) = self.board.read(|view| (view.failure(), view.waiting_for()));
+            let state = match (failure, waiting) {
+                (Some(failure), _) => Some(State::Failed(failure)),
+                (None, waiting) if deleting => waiting.map(State::Deleting),
+                (None, _) if self.is_unmoved() => None,
+                (None, waiting) => Some(State::Progressing(waiting.unwrap_or_else(|| "starting".to_owned()))),
+            };
+            let written = match state {
+                Some(state) => self.publish(&state).await.inspect_err(|failure| tracing::warn!("{failure}")),
+                None => Ok(()),
+            };
+            sleep(BETWEEN_WRITES).await;
+            if written.is_ok() {
+                self.board.changed().await;
+            }
+        }
+    }
+
+    pub async fn conclude(&self, state: &State) -> Result<(), Failure> {
+        self.board.read(|view| self.operator.metrics.reconciled("SoftwareDeployment", &state.reason(), view));
+        self.publish(state).await
+    }
+
+    async fn publish(&self, state: &State) -> Result<(), Failure> {
+        let object = self.object.lock().clone();
+        // The engine names the resource, which here is the object itself.
+        let own = |message: &str| message.replacen(&format!("{}: ", object.name_any()), "", 1);
+        let state = match state {
+            State::Progressing(message) => State::Progressing(own(message)),
+            State::Deleting(message) => State::Deleting(own(message)),
+            State::Failed(failure) => State::Failed(Failure::new(failure.reason, own(&failure.message))),
+            other => other.clone(),
+        };
+        let status = settle(&object, &state, self.state().as_ref());
+        if object.status.as_ref() != Some(&status) {
+            write_status(self.api, &object, &status).await?;
+            let before = object.status.as_ref().map_or(&[][..], |status| &status.conditions);
+            self.operator.announce_change(&object, before, &state);
+            self.object.lock().status = Some(status);
+        }
+        Ok(())
+    }
+}

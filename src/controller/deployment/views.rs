@@ -1,0 +1,193 @@
+//! The SoftwareDeployment objects that show a Stack's own deployments. Nothing is ever read back from them.
+
+use std::collections::HashMap;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use kube::api::{DeleteParams, ListParams, PostParams};
+use kube::{Api, Client, Resource, ResourceExt};
+use parking_lot::Mutex;
+
+use super::status::{settle, succeeded};
+use crate::api::{SHARD_LABEL, SoftwareDeployment, SoftwareDeploymentSpec, Stack, StackResource};
+use crate::controller::kubernetes_failure;
+use crate::controller::report::{State, write_status};
+use crate::engine::{Board, Failure, Ledger, Note, Reason, Standing};
+use crate::plan::{Entry, Phase};
+use crate::resources::deployment::{self, is_deployment};
+use crate::software::fingerprint;
+use crate::store::{Kind, Owner};
+
+const AT_ONCE: usize = 8;
+const LONGEST_NAME: usize = 240;
+
+type ByPath = HashMap<String, SoftwareDeployment>;
+
+pub struct Views<'a> {
+    api: Api<SoftwareDeployment>,
+    stack: &'a Stack,
+    owner: Owner,
+    /// As the API server has them. `None` when that has to be asked.
+    known: Mutex<Option<ByPath>>,
+}
+
+impl<'a> Views<'a> {
+    pub fn new(client: Client, stack: &'a Stack) -> Self {
+        let owner = Owner::new(Kind::Stack, &stack.namespace().unwrap_or_default(), &stack.name_any());
+        Self { api: Api::namespaced(client, &owner.namespace), stack, owner, known: Mutex::new(None) }
+    }
+
+    /// Writes what differs. Views are a courtesy, so a failure is only logged.
+    pub async fn sync(&self, ledger: &Ledger, board: &Board) {
+        let known = self.known.lock().take();
+        match self.write(known, ledger, board).await {
+            Ok(known) => *self.known.lock() = known,
+            Err(failure) => tracing::warn!("{failure}"),
+        }
+    }
+
+    /// Whether the Stack's last status leaves room for a deployment.
+    fn may_have_had_any(&self) -> bool {
+        self.stack.status.as_ref().is_some_and(|status| {
+            status.resources.iter().any(|resource| is_deployment(&resource.type_name))
+                || status
+                    .totals
+                    .as_ref()
+                    .is_some_and(|totals| usize::try_from(totals.total) != Ok(status.resources.len()))
+        })
+    }
+
+    async fn write(
+        &self,
+        known: Option<ByPath>,
+        ledger: &Ledger,
+        board: &Board,
+    ) -> Result<Option<ByPath>, Failure> {
+        let entries = ledger.snapshot();
+        let newest =
+            |entry: &&Entry| entries.at(&entry.path).next().is_some_and(|new| new.marker == entry.marker);
+        let shown: Vec<&Entry> =
+            entries.iter().filter(|entry| is_deployment(&entry.type_name)).filter(newest).collect();
+        let mut known = match known {
+            Some(known) => known,
+            None if shown.is_empty() && !self.may_have_had_any() => return Ok(None),
+            None => self.list().await?,
+        };
+        let mut writes = Vec::new();
+        for entry in shown {
+            let note = board.read(|view| view.notes.get(entry.shown_path()).cloned());
+            writes.push(self.show(entry, note, known.remove(entry.shown_path())));
+        }
+        let written: Vec<_> = stream::iter(writes).buffer_unordered(AT_ONCE).try_collect().await?;
+        for view in known.into_values() {
+            match self.api.delete(&view.name_any(), &DeleteParams::default()).await {
+                Err(kube::Error::Api(status)) if status.code == 404 => {}
+                result => drop(result.map_err(|error| kubernetes_failure("deleting a view", &error))?),
+            }
+        }
+        Ok(Some(written.into_iter().flatten().filter_map(|view| self.by_path(view)).collect()))
+    }
+
+    fn by_path(&self, view: SoftwareDeployment) -> Option<(String, SoftwareDeployment)> {
+        let place = view.spec.managed_by.as_ref().filter(|place| place.name == self.owner.name)?;
+        Some((place.resource.clone(), view))
+    }
+
+    async fn list(&self) -> Result<ByPath, Failure> {
+        let listed = self.api.list(&ListParams::default().labels(&self.owner.selector())).await;
+        let listed =
+            listed.map_err(|error| kubernetes_failure("listing the views of deployments", &error))?;
+        Ok(listed.into_iter().filter_map(|view| self.by_path(view)).collect())
+    }
+
+    async fn show(
+        &self,
+        entry: &Entry,
+        note: Option<Note>,
+        view: Option<SoftwareDeployment>,
+    ) -> Result<Option<SoftwareDeployment>, Failure> {
+        let view = match view {
+            None if self.stack.metadata.deletion_timestamp.is_none() => self
+                .create(entry.shown_path())
+                .await
+                .map_err(|error| kubernetes_failure("creating a view", &error))?,
+            view => view,
+        };
+        let Some(mut view) = view else { return Ok(None) };
+        let saved = deployment::State::within(&entry.data);
+        let status = settle(&view, &state(entry, note, saved.as_ref()), saved.as_ref());
+        if view.status.as_ref() != Some(&status) {
+            write_status(&self.api, &view, &status).await?;
+            view.status = Some(status);
+        }
+        Ok(Some(view))
+    }
+
+    /// An object that is not this view is never written to, so the view may get its second name, or none.
+    async fn create(&self, path: &str) -> Result<Option<SoftwareDeployment>, kube::Error> {
+        let managed_by = Some(StackResource { name: self.owner.name.clone(), resource: path.to_owned() });
+        let mut labels = self.owner.labels("view");
+        labels.extend(
+            self.stack.labels().get(SHARD_LABEL).map(|shard| (SHARD_LABEL.to_owned(), shard.clone())),
+        );
+        for name in names(&self.owner.name, path) {
+            let spec = SoftwareDeploymentSpec { managed_by: managed_by.clone(), ..Default::default() };
+            let mut view = SoftwareDeployment::new(&name, spec);
+            view.metadata.labels = Some(labels.clone());
+            view.metadata.owner_references = self.stack.controller_owner_ref(&()).map(|owner| vec![owner]);
+            match self.api.create(&PostParams::default(), &view).await {
+                Err(kube::Error::Api(status)) if status.code == 409 => {}
+                result => return result.map(Some),
+            }
+            if let Some(view) =
+                self.api.get_opt(&name).await?.filter(|view| view.spec.managed_by == managed_by)
+            {
+                return Ok(Some(view));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn state(entry: &Entry, note: Option<Note>, saved: Option<&deployment::State>) -> State {
+    let deleting = entry.phase == Phase::Deleting;
+    match note {
+        Some(Note { standing: Standing::Failed(reason), message, .. }) => {
+            State::Failed(Failure::new(reason, message))
+        }
+        Some(note) if deleting => State::Deleting(note.message),
+        Some(note) => State::Progressing(note.message),
+        None if entry.phase == Phase::Ready => succeeded(saved),
+        None => match saved.and_then(|saved| saved.run.as_ref()?.report.failure.clone()) {
+            Some(why) => {
+                State::Failed(Failure::new(Reason::ResourceFailed, format!("its last run failed: {why}")))
+            }
+            None => State::Progressing("waiting for its Stack".to_owned()),
+        },
+    }
+}
+
+/// `STACK.PATH` as far as a name can spell it, and the same with a digest.
+fn names(stack: &str, path: &str) -> [String; 2] {
+    let whole = format!("{stack}/{path}");
+    let spelled =
+        whole.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && !"/.".contains(c), "-");
+    let parts =
+        spelled[..spelled.len().min(LONGEST_NAME)].split(['/', '.']).map(|part| part.trim_matches('-'));
+    let plain = parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(".");
+    let unique = format!("{plain}-{}", &fingerprint(&whole)[..8]);
+    [plain, unique]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_path_gives_valid_names() {
+        assert_eq!(names("web", "Group/0/_install_app")[0], "web.group.0.install-app");
+        assert_ne!(names("web", "a_b")[1], names("web", "a-b")[1]);
+        assert!(
+            names("web", &"é.x".repeat(300)).iter().all(|name| name.len() <= 253 && !name.contains(".-"))
+        );
+    }
+}

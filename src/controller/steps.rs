@@ -1,0 +1,55 @@
+//! The steps that the reconciles of all kinds share.
+
+use std::time::Duration;
+
+use kube::api::ObjectMeta;
+
+use super::Operator;
+use crate::api::GROUP;
+use crate::engine::{Failure, Ledger, Reason};
+
+/// After this long a run is waiting for something, and gives its place to another.
+const STARTING: Duration = Duration::from_millis(500);
+
+impl Operator {
+    /// Begins the work once few enough others are in their first moments.
+    pub(super) async fn in_turn<T>(&self, work: impl Future<Output = T>) -> T {
+        let place = self.starting.acquire().await;
+        let give_way = async {
+            tokio::time::sleep(STARTING).await;
+            drop(place);
+            std::future::pending().await
+        };
+        tokio::select! {
+            result = work => result,
+            never = give_way => never,
+        }
+    }
+}
+
+/// What of the object itself a run depends on.
+pub fn cue(metadata: &ObjectMeta) -> String {
+    let annotations: Vec<_> =
+        metadata.annotations.iter().flatten().filter(|(key, _)| key.starts_with(GROUP)).collect();
+    format!("{:?} {} {annotations:?}", metadata.generation, metadata.deletion_timestamp.is_some())
+}
+
+pub fn login_failed(error: crate::openstack::Error) -> Failure {
+    Failure::new(Reason::LoginFailed, error.to_string())
+}
+
+/// Does the work unless `stop` comes first. Either way, what it has put in the ledger is stored.
+pub async fn unless<T>(
+    ledger: &Ledger,
+    work: impl Future<Output = Result<T, Failure>>,
+    stop: impl Future<Output = ()>,
+) -> Result<Option<T>, Failure> {
+    let raced = async {
+        tokio::select! {
+            biased;
+            result = Box::pin(work) => result.map(Some),
+            () = stop => Ok(None),
+        }
+    };
+    ledger.keeping(raced).await?
+}
