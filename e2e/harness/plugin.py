@@ -8,13 +8,15 @@ from pathlib import Path
 
 import pytest
 
-from . import crds, evidence, lab, spare_cluster
+from . import api_link, crds, evidence, fault_proxy, lab, spare_cluster
 from . import namespace as namespaces
 from . import operator as operators
 from . import project as projects
 from .access_log import is_write
+from .api_link import ApiLink
 from .cloud import Cloud, lab_entry
 from .command import Program
+from .fault_proxy import Call, FaultProxy
 from .guests import Guests
 from .kube import Kube
 from .namespace import Namespace
@@ -213,3 +215,26 @@ def image(spare: SpareCluster, pytestconfig: pytest.Config, request: pytest.Fixt
     if pytestconfig.getoption("--quick-image"):
         return spare.wrap_in_image(request.getfixturevalue("hotplate").path)
     return spare.build_image(lab.REPOSITORY)
+
+
+@pytest.fixture
+def proxy(project: Project, cleanup: ExitStack) -> FaultProxy:
+    """In front of OpenStack; `proxied_ns` logs in through it."""
+    return cleanup.enter_context(fault_proxy.started(project))
+
+
+@pytest.fixture
+def proxied_ns(
+    proxy: FaultProxy, new_operator: Callable[..., Operator], new_ns: Callable[..., Namespace]
+) -> Iterator[Namespace]:
+    """With an operator of its own, which waits only a short time for a lost create."""
+    made = new_ns(operator=new_operator("--settle-time=2s"))
+    made.put_secret(namespaces.CREDENTIALS, {"clouds.yaml": proxy.clouds_yaml()})
+    yield made
+    proxy.rule = Call.forward
+
+
+@pytest.fixture
+def new_api_link(kube: Kube, tmp_path: Path, cleanup: ExitStack) -> Callable[[], ApiLink]:
+    """A line to the API server that can be cut: new_operator(env=link.env)."""
+    return lambda: cleanup.enter_context(api_link.started(kube, tmp_path))

@@ -48,7 +48,9 @@ def test_an_output_feeds_another_server_and_deletes_run_in_a_dying_namespace(ns,
         "one": server(),
         "two": server(software_config_transport="POLL_TEMP_URL"),
         "config": resource("OS::Heat::SoftwareConfig", **telling(heard)),
-        "first": deployment("config", "one", input_values={"value": {"get_param": "v"}}, actions=ALL),
+        "first": deployment(
+            "config", "one", input_values={"value": {"get_param": "v"}}, actions=ALL
+        ),
         "second": deployment("config", "two", input_values=fed, actions=ALL),
         "apart": deployment("config", "two", input_values={"value": "x"}),
     }
@@ -128,7 +130,9 @@ def test_a_template_pushes_over_ssh(ns, guests, heard):
         ssh = {"user": "debian", "private_key": key, "address": "127.0.0.1", "port": port}
         resources |= {
             "config": resource("OS::Heat::SoftwareConfig", **telling(heard)),
-            "job": deployment("config", "server", ssh=ssh, input_values={"value": "A"}, actions=ALL),
+            "job": deployment(
+                "config", "server", ssh=ssh, input_values={"value": "A"}, actions=ALL
+            ),
         }
         body = template(resources, {"result": {"get_attr": ["job", "result"]}})
         assert ns.stack("push", body).wait_ready().outputs == {"result": "A+"}

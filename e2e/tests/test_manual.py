@@ -58,7 +58,9 @@ def test_getting_started(spare, image, project, guests, guest_port, cleanup, tmp
         docker() {{ :; }}
         helm() {{ command helm "$@" --values lab.yaml; }}
     """
-    script = "\n".join([stand_ins, *blocks("getting-started.md", "sh"), *blocks("install.md", "sh")])
+    script = "\n".join(
+        [stand_ins, *blocks("getting-started.md", "sh"), *blocks("install.md", "sh")]
+    )
 
     shown = run(["bash", "-ec", script], cwd=tmp_path, env=helm.env).stdout
 

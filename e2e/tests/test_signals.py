@@ -15,7 +15,9 @@ SWIFT = "OS::Heat::SwiftSignalHandle", "OS::Heat::SwiftSignal"
 def waiting(ns, types, **properties):
     """Applies the handle alone, for its command; then the condition too."""
     resources = {"handle": {"type": types[0]}}
-    ns.stack("wait", template(resources, {"curl": {"get_attr": ["handle", "curl_cli"]}})).wait_ready()
+    ns.stack(
+        "wait", template(resources, {"curl": {"get_attr": ["handle", "curl_cli"]}})
+    ).wait_ready()
     curl = ns.secret("wait-outputs")["curl"]
 
     def signal(**body):
@@ -53,7 +55,9 @@ def test_a_failure_gives_its_reason_and_a_retry_waits_anew(ns):
 
 def test_a_time_out_names_the_address(ns):
     stack, _ = waiting(ns, HEAT, timeout=1)
-    assert f"0 of 1 signals have come to {ns.operator.guest_url}" in stack.wait_reason("ResourceFailed")
+    assert f"0 of 1 signals have come to {ns.operator.guest_url}" in stack.wait_reason(
+        "ResourceFailed"
+    )
 
 
 def test_cloudformation_signals_go_to_the_reference(ns):
@@ -61,7 +65,9 @@ def test_cloudformation_signals_go_to_the_reference(ns):
     stack = ns.stack("aws", template(resources, {"url": HANDLE})).wait_ready()
     url = ns.secret("aws-outputs")["url"]
     assert call("PUT", url, json={"Status": "FINE"}).status_code == 400
-    assert call("PUT", url, json={"Status": "SUCCESS", "Reason": "", "UniqueId": "x", "Data": "y"}).ok
+    assert call(
+        "PUT", url, json={"Status": "SUCCESS", "Reason": "", "UniqueId": "x", "Data": "y"}
+    ).ok
 
     resources["wait"] = resource("AWS::CloudFormation::WaitCondition", Handle=HANDLE, Timeout=60)
     ns.stack("aws", template(resources, {"data": {"get_attr": ["wait", "Data"]}}))

@@ -107,7 +107,8 @@ pub async fn forget_runs(cx: &Context) -> Result<()> {
 pub async fn farewell(cx: &Context) -> Result<()> {
     const ATTEMPT: &str = "farewellAttempt";
     let Some(post) = Post::own(cx)?.filter(|_| !skips_delete(cx)) else { return Ok(()) };
-    if post.read().await?.is_none_or(|mailbox| mailbox.farewells.is_empty()) {
+    // A copy that a late create call made shares the mailbox, and its end is not the server's.
+    if post.read().await?.is_none_or(|mailbox| mailbox.farewells.is_empty() || mailbox.server_id != cx.id) {
         return Ok(());
     }
     let retry = cx.saved::<String>(ATTEMPT)?.is_some_and(|attempt| attempt != cx.attempt);
