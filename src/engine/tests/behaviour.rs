@@ -39,7 +39,10 @@ async fn a_replacement_that_only_the_apply_shows_stops_for_approval() {
     let with = |soft| json!({"a": thing(json!({"soft": soft})), "data": disk(json!({"fixed": {"get_attr": ["a", "soft"]}}))});
     bench.apply(&with("1")).await.unwrap();
     bench.writes();
-    assert_eq!((bench.apply(&with("2")).await, bench.writes()), (Ok(Verdict::Held), vec!["update a".to_owned()]));
+    assert_eq!(
+        (bench.apply(&with("2")).await, bench.writes()),
+        (Ok(Verdict::Held), vec!["update a".to_owned()])
+    );
     bench.approved = bench.plan().id.clone();
     assert_eq!(bench.apply(&with("2")).await, Ok(Verdict::Applied));
     assert_eq!(bench.writes(), ["create data", "delete data"]);
@@ -75,18 +78,27 @@ async fn drift_is_repaired_while_a_vanished_disk_waits() {
     let resources = json!({"a": thing(json!({"soft": "1"})), "data": disk(json!({}))});
     bench.apply(&resources).await.unwrap();
     bench.writes();
-    bench.world.0.lock().items.retain(|_, item| item.properties.get_mut("soft").map(|soft| *soft = "2".into()).is_some());
-    assert_eq!((bench.apply(&resources).await, bench.writes()), (Ok(Verdict::Held), vec!["update a".to_owned()]));
+    bench
+        .world
+        .0
+        .lock()
+        .items
+        .retain(|_, item| item.properties.get_mut("soft").map(|soft| *soft = "2".into()).is_some());
+    assert_eq!(
+        (bench.apply(&resources).await, bench.writes()),
+        (Ok(Verdict::Held), vec!["update a".to_owned()])
+    );
     bench.approved = bench.plan().id.clone();
-    assert_eq!((bench.apply(&resources).await, bench.writes()), (Ok(Verdict::Applied), vec!["create data".to_owned()]));
+    assert_eq!(
+        (bench.apply(&resources).await, bench.writes()),
+        (Ok(Verdict::Applied), vec!["create data".to_owned()])
+    );
 }
 
 #[tokio::test]
 async fn a_failure_stops_only_what_depends_on_it_and_a_broken_resource_is_not_left() {
     let mut bench = Bench::new(Approval::Never);
-    let with = |fixed| {
-        json!({"bad": thing(json!({"fixed": fixed})), "after": thing(json!({"uses": [{"get_resource": "bad"}]})), "free": thing(json!({}))})
-    };
+    let with = |fixed| json!({"bad": thing(json!({"fixed": fixed})), "after": thing(json!({"uses": [{"get_resource": "bad"}]})), "free": thing(json!({}))});
     assert_eq!(bench.apply(&with("refused")).await.unwrap_err().message, "bad: the cloud says no");
     assert_eq!(bench.writes(), ["create free"]);
     assert_eq!(bench.apply(&with("broken")).await.unwrap_err().message, "bad: no valid host");

@@ -9,8 +9,13 @@ use crate::plan::{Phase, Role};
 fn random_resources(rng: &mut Rng, widest_group: usize) -> (Value, usize) {
     let (mut resources, mut count) = (serde_json::Map::new(), 0);
     for name in ["a", "b", "c", "d", "e"] {
-        let plain: Vec<&String> = resources.iter().filter(|(_, it)| it["type"] != "OS::Heat::ResourceGroup").map(|(name, _)| name).collect();
-        let uses: Vec<Value> = plain.iter().filter(|_| rng.bool()).map(|name| json!({"get_resource": name})).collect();
+        let plain: Vec<&String> = resources
+            .iter()
+            .filter(|(_, it)| it["type"] != "OS::Heat::ResourceGroup")
+            .map(|(name, _)| name)
+            .collect();
+        let uses: Vec<Value> =
+            plain.iter().filter(|_| rng.bool()).map(|name| json!({"get_resource": name})).collect();
         let fixed = match rng.choice(&plain).filter(|_| rng.u8(..4) == 0) {
             Some(name) => json!({"get_resource": name}),
             None => json!(rng.u8(..2).to_string()),
@@ -38,7 +43,8 @@ async fn assert_converged(bench: &mut Bench, resources: &Value, count: usize, se
     for entry in own {
         let item = &items[entry.id.as_ref().unwrap()];
         assert_eq!((entry.phase, &item.properties), (Phase::Ready, &entry.properties.values), "seed {seed}");
-        let mut used = entry.properties.list("uses").iter().filter_map(Value::as_str).filter(|id| id.starts_with("id-"));
+        let mut used =
+            entry.properties.list("uses").iter().filter_map(Value::as_str).filter(|id| id.starts_with("id-"));
         assert!(used.all(|id| items.contains_key(id)), "seed {seed}: {} uses what is gone", entry.path);
     }
     bench.writes();

@@ -35,7 +35,15 @@ impl Bench {
     fn new(approval: Approval) -> Self {
         let world = World::default();
         let registry = Box::leak(Box::new(Registry::with(Thing::types(&world))));
-        Self { world, store: Arc::default(), registry, approval, approved: None, renames: BTreeMap::new(), board: Arc::default() }
+        Self {
+            world,
+            store: Arc::default(),
+            registry,
+            approval,
+            approved: None,
+            renames: BTreeMap::new(),
+            board: Arc::default(),
+        }
     }
 
     async fn ledger(&self) -> Result<Arc<Ledger>, StoreError> {
@@ -44,13 +52,15 @@ impl Bench {
 
     async fn setting(&mut self) -> Result<Setting, StoreError> {
         self.board = Arc::default();
-        let setting = Setting::new(self.registry, self.ledger().await?, self.board.clone(), None, Guests::default());
+        let setting =
+            Setting::new(self.registry, self.ledger().await?, self.board.clone(), None, Guests::default());
         Ok(Setting { settle: Duration::from_millis(1), backoff: Duration::from_micros(10), ..setting })
     }
 
     fn request(&self, resources: &Value) -> Request {
         let text = json!({"heat_template_version": "2021-04-16", "resources": resources}).to_string();
-        let files = [("t.yaml".to_owned(), File { content: text.clone().into_bytes(), sensitive: false })].into();
+        let files =
+            [("t.yaml".to_owned(), File { content: text.clone().into_bytes(), sensitive: false })].into();
         let sources = Sources { template_path: "t.yaml".to_owned(), files, ..Sources::default() };
         Request {
             program: Program::load(sources, self.registry).unwrap(),

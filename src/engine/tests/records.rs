@@ -41,7 +41,10 @@ async fn a_missing_damaged_or_newer_shard_is_named() {
             bench.store.write(index, bytes, None).await.unwrap();
         }
         let failure = bench.apply(&values(1)).await.unwrap_err();
-        assert!(failure.reason == Reason::RecordUnusable && failure.message.contains(expected), "{failure:?}");
+        assert!(
+            failure.reason == Reason::RecordUnusable && failure.message.contains(expected),
+            "{failure:?}"
+        );
     }
 }
 
@@ -69,7 +72,8 @@ async fn of_two_writers_one_fails_even_if_they_change_different_shards() {
 #[tokio::test]
 async fn entries_that_outgrow_their_shard_move_and_survive_a_crash_at_any_point() {
     let mut rng = fastrand::Rng::with_seed(1);
-    let noise: Vec<String> = (0..4).map(|_| std::iter::repeat_with(|| rng.alphanumeric()).take(320_000).collect()).collect();
+    let noise: Vec<String> =
+        (0..4).map(|_| std::iter::repeat_with(|| rng.alphanumeric()).take(320_000).collect()).collect();
     for polls in [3, 5, 7, 9, usize::MAX] {
         let bench = Bench::new(Approval::Never);
         let ledger = bench.ledger().await.unwrap();

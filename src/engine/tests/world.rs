@@ -164,7 +164,8 @@ impl Resource for Thing {
         let Some(item) = self.world.0.lock().items.get(cx.id()?).cloned() else { return Ok(None) };
         let soft = item.properties.get("soft").cloned().unwrap_or_default();
         let drifted = cx.properties.get("soft").is_some_and(|wanted| *wanted != soft);
-        let differences = Vec::from_iter(drifted.then(|| Difference { property: "soft".into(), actual: soft.clone() }));
+        let differences =
+            Vec::from_iter(drifted.then(|| Difference { property: "soft".into(), actual: soft.clone() }));
         let outcome = Outcome::new(cx.id()?, [("soft".to_owned(), soft)].into_iter().collect());
         let broken = (cx.properties.text("fixed") == Some("broken")).then(|| "no valid host".to_owned());
         Ok(Some(Observed { outcome, differences, broken }))
@@ -179,7 +180,7 @@ impl Resource for Thing {
 
     async fn delete(&self, cx: &Context) -> Result<()> {
         let id = cx.id()?;
-        self.world.write(format!("delete {}", cx.path), |state| Ok(drop(state.items.remove(id)))).await
+        self.world.write(format!("delete {}", cx.path), |state| Ok(state.items.remove(id))).await.map(drop)
     }
 }
 
