@@ -3,10 +3,14 @@
 mod cluster;
 mod convert;
 mod crds;
+mod gather;
 mod logs;
 mod operator;
+mod output;
 mod pack;
+mod rehearsal;
 mod render;
+mod report;
 mod validate;
 
 use std::process::ExitCode;

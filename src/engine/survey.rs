@@ -39,6 +39,13 @@ impl Run {
                 .filter_map(|entry| Some((entry.shown_path().to_owned(), entry.memory()?.clone())))
                 .collect(),
             immutable_parameters: head.immutable_parameters.clone(),
+            references: entries
+                .iter()
+                .filter(|entry| entry.path.contains('/') && !entry.outcome.sensitive_reference)
+                .filter_map(|entry| {
+                    Some((entry.shown_path().to_owned(), entry.outcome.reference.as_str()?.to_owned()))
+                })
+                .collect(),
         };
         Walk::new(request.program.clone(), identity, memory).map_err(|faults| Failure::invalid(&faults))
     }

@@ -7,3 +7,11 @@ pub const YAML_NODES: usize = 1_000_000;
 pub const YAML_BYTES: usize = 32 << 20;
 /// Lists and maps within each other. A record must stay within the 128 levels that its JSON reader takes.
 pub const DEPTH: usize = 100;
+/// Resources of one stack, counting those in nested templates and groups, and these themselves.
+pub const RESOURCES: usize = 50_000;
+/// Templates and groups within each other.
+pub const NESTING: usize = 32;
+/// The memory that evaluating one resource or output may take, counting every intermediate result.
+pub const VALUE_BYTES: usize = 64 << 20;
+/// The same, summed over a stack.
+pub const STACK_BYTES: usize = 1 << 30;

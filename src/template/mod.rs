@@ -4,14 +4,40 @@
 //! flat graph, handing out each resource once everything it depends on is finished. Whoever drives the
 //! walk decides what finishing means: a prediction for a preview, a cloud call for an apply.
 
-mod contract;
+pub mod coerce;
+pub mod composites;
+mod constraint;
+mod diagnostic;
+mod document;
+mod environment;
+mod eval;
+pub mod files;
+mod formats;
 pub mod limits;
+mod mappings;
+mod parameter;
+mod pattern;
+mod program;
 pub mod python;
+mod reads;
 pub mod schema;
+mod sources;
+mod step;
+#[cfg(test)]
+mod tests;
+mod traced;
+mod types;
 pub mod value;
+mod version;
+mod walk;
 pub mod yaml;
 pub mod yaql;
 
-pub use contract::*;
+pub use diagnostic::{Diagnostic, Findings, Place};
+pub use program::{Checked, Demand, Program};
 pub use schema::Schema;
+pub use sources::{File, Identity, Memory, Sources, Supplied};
+pub use step::{Composite, DeletionPolicy, Existing, Node, Outcome, Output, Restrictions, Selector, Step};
+pub use types::{Definition, Invalid, Sibling, Siblings, Types};
 pub use value::{Map, Properties, Value};
+pub use walk::Walk;

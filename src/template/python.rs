@@ -141,8 +141,13 @@ pub fn parse_number(text: &str) -> Option<Number> {
 
 /// As `items[index]`, where a negative index counts from the end.
 pub fn item<T>(items: &[T], index: i64) -> Option<&T> {
+    items.get(position(items.len(), index)?)
+}
+
+/// Where [`item`] looks in a list of this length.
+pub fn position(length: usize, index: i64) -> Option<usize> {
     let distance = usize::try_from(index.unsigned_abs()).ok()?;
-    items.get(if index < 0 { items.len().checked_sub(distance)? } else { distance })
+    if index < 0 { length.checked_sub(distance) } else { (distance < length).then_some(distance) }
 }
 
 #[cfg(test)]

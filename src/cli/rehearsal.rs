@@ -1,0 +1,50 @@
+//! A walk without a cloud: what needs none is computed as the operator would, and the rest stays unknown.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::plan::{Approval, Configs, Decision, Entries, Planner};
+use crate::resources::Registry;
+use crate::template::{Findings, Identity, Memory, Outcome, Output, Program, Step, Walk};
+
+/// Shows each step to `visit`, adds the faults to `findings`, and returns the outputs.
+pub fn rehearse(
+    program: Arc<Program>,
+    identity: Identity,
+    findings: &mut Findings,
+    mut visit: impl FnMut(Step),
+) -> Vec<Output> {
+    let mut walk = match Walk::new(program, identity, Memory::default()) {
+        Ok(walk) => walk,
+        Err(errors) => {
+            errors.into_iter().for_each(|error| findings.error(error));
+            return Vec::new();
+        }
+    };
+    let planner = Planner {
+        catalog: Registry::global(),
+        approval: Approval::Never,
+        observations: HashMap::new(),
+        repair: false,
+        seed: uuid::Uuid::new_v4().into(),
+    };
+    let (entries, mut configs) = (Entries::default(), Configs::default());
+    while let Some(step) = walk.next_step() {
+        match &step {
+            Step::Resource(node) => match planner.compute(&entries, &mut configs, node, &Decision::default())
+            {
+                Some(Err(invalid)) => {
+                    findings.error(node.place.fault(format!("{}: {}", node.type_name, invalid.message)))
+                }
+                Some(Ok(outcome)) => walk.finish(&node.path, outcome),
+                None => walk.finish(&node.path, Outcome::unknown()),
+            },
+            Step::Fault { diagnostics, .. } => {
+                diagnostics.iter().for_each(|error| findings.error(error.clone()))
+            }
+            Step::Composite(_) | Step::Deferred { .. } => {}
+        }
+        visit(step);
+    }
+    walk.outputs()
+}

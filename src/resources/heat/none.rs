@@ -1,0 +1,39 @@
+//! `OS::Heat::None`.
+
+use std::collections::BTreeSet;
+
+use crate::plan::{Impact, Local, Rules};
+use crate::resources::Resource;
+use crate::template::{Definition, Invalid, Map, Outcome, Properties, Schema};
+
+pub struct Placeholder(Schema);
+
+impl Placeholder {
+    pub fn new() -> Self {
+        let summary =
+            "Nothing. It takes any properties and its attributes are null, so it can stand in for any type.";
+        Self(Schema::new("OS::Heat::None", summary).open_properties().open_attributes())
+    }
+}
+
+impl Definition for Placeholder {
+    fn schema(&self) -> &Schema {
+        &self.0
+    }
+}
+
+impl Rules for Placeholder {
+    fn impact(&self, _old: &Properties, _new: &Properties, _changed: &BTreeSet<String>) -> Impact {
+        Impact::Ignore
+    }
+
+    fn compute(&self, local: &Local<'_>) -> Option<Result<Outcome, Invalid>> {
+        Some(Ok(Outcome::new(local.id(), Map::new())))
+    }
+}
+
+impl Resource for Placeholder {
+    fn needs_cloud(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,148 @@
+//! `OS::Heat::RandomString`.
+
+use std::collections::BTreeSet;
+
+use aws_lc_rs::hmac;
+
+use crate::plan::{Local, Rules};
+use crate::resources::Resource;
+use crate::template::schema::{integer, list, string};
+use crate::template::{Definition, Invalid, Map, Outcome, Properties, Schema, Value};
+
+const LOWER: &str = "abcdefghijklmnopqrstuvwxyz";
+const UPPER: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+const DIGITS: &str = "0123456789";
+const CLASSES: [(&str, &[&str]); 7] = [
+    ("lettersdigits", &[LOWER, UPPER, DIGITS]),
+    ("letters", &[LOWER, UPPER]),
+    ("lowercase", &[LOWER]),
+    ("uppercase", &[UPPER]),
+    ("digits", &[DIGITS]),
+    ("hexdigits", &[DIGITS, "ABCDEF"]),
+    ("octdigits", &["01234567"]),
+];
+
+pub struct RandomString(Schema);
+
+impl RandomString {
+    pub fn new() -> Self {
+        let class = |name| string(name).one_of(CLASSES.map(|(name, _)| name));
+        let min = || integer("min").default(1).range(1, 512);
+        let schema = Schema::new("OS::Heat::RandomString", "A secret that is generated once and then kept.");
+        Self(schema.attributes(["value"]).properties([
+            integer("length").default(32).range(1, 512),
+            list("character_classes").of_maps([class("class").default("lettersdigits"), min()]),
+            list("character_sequences").of_maps([string("sequence").required().length(Some(1), None), min()]),
+            class("sequence"),
+            string("salt"),
+        ]))
+    }
+}
+
+/// The characters to draw from, and how many of each kind there must be at least.
+fn alphabets(properties: &Properties) -> Vec<(BTreeSet<char>, u64)> {
+    let named = |name: &str| {
+        let parts = CLASSES.iter().filter(|(known, _)| *known == name).flat_map(|(_, parts)| *parts);
+        parts.flat_map(|part| part.chars()).collect()
+    };
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let min = |item: &Value| item["min"].as_u64().unwrap_or(1);
+    let mut all: Vec<(BTreeSet<char>, u64)> = properties
+        .list("character_classes")
+        .iter()
+        .map(|item| (named(&text(&item["class"])), min(item)))
+        .collect();
+    // As in Heat, sequences add to the default class; only `character_classes` or `sequence` displaces it.
+    let default = properties.get("character_classes").is_none().then_some("lettersdigits");
+    all.extend(properties.text("sequence").or(default).map(|name| (named(name), 1)));
+    let sequences = properties.list("character_sequences").iter();
+    all.extend(sequences.map(|item| (text(&item["sequence"]).chars().collect(), min(item))));
+    all
+}
+
+/// Numbers that nobody can foresee without the seed.
+struct Draws(hmac::Key, u64);
+
+impl Draws {
+    fn below(&mut self, bound: usize) -> usize {
+        self.1 += 1;
+        let tag = hmac::sign(&self.0, &self.1.to_be_bytes());
+        let number = tag.as_ref().iter().take(16).fold(0, |sum: u128, byte| sum << 8 | u128::from(*byte));
+        (number % bound.max(1) as u128) as usize
+    }
+}
+
+fn generate(properties: &Properties, seed: &[u8]) -> String {
+    let mut draws = Draws(hmac::Key::new(hmac::HMAC_SHA256, seed), 0);
+    let alphabets = alphabets(properties);
+    let any: BTreeSet<char> = alphabets.iter().flat_map(|(alphabet, _)| alphabet).copied().collect();
+    let demanded = alphabets.iter().flat_map(|(alphabet, min)| (0..*min).map(move |_| alphabet));
+    let mut characters = Vec::new();
+    for (alphabet, _) in
+        demanded.chain(std::iter::repeat(&any)).zip(0..properties.integer("length").unwrap_or(0))
+    {
+        if let Some(character) = alphabet.iter().nth(draws.below(alphabet.len())) {
+            characters.insert(draws.below(characters.len() + 1), *character);
+        }
+    }
+    characters.into_iter().collect()
+}
+
+impl Definition for RandomString {
+    fn schema(&self) -> &Schema {
+        &self.0
+    }
+
+    fn validate(&self, properties: &Properties) -> Result<(), Invalid> {
+        let least: u64 = alphabets(properties).iter().map(|(_, min)| min).sum();
+        match properties.get("length").and_then(Value::as_u64).filter(|_| properties.is_known()) {
+            Some(_) if least == 0 => {
+                Err(Invalid::at("character_classes", "there are no characters to choose from"))
+            }
+            Some(length) if length < least => {
+                Err(Invalid::at("length", format!("the minimums add up to {least}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Rules for RandomString {
+    fn compute(&self, local: &Local<'_>) -> Option<Result<Outcome, Invalid>> {
+        let value = Value::from(generate(&local.node.properties, &local.seed));
+        let attributes =
+            Map::from_iter([("value".to_owned(), value.clone()), ("show".to_owned(), Value::Null)]);
+        let sensitive = ["value".to_owned()].into();
+        Some(Ok(Outcome { sensitive, sensitive_reference: true, ..Outcome::new(value, attributes) }))
+    }
+}
+
+impl Resource for RandomString {
+    fn needs_cloud(&self) -> bool {
+        false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_minimum_is_met_and_the_seed_decides() {
+        let given = json!({
+            "length": 8,
+            "character_classes": [{"class": "digits", "min": 3}, {"class": "uppercase", "min": 2}],
+            "character_sequences": [{"sequence": "é!", "min": 3}],
+        });
+        let properties = Properties::from(given.as_object().unwrap().clone());
+        let all: BTreeSet<String> = (0..50).map(|seed| generate(&properties, &[seed])).collect();
+        assert_eq!(all.len(), 50);
+        assert!(all.contains(&generate(&properties, &[7])));
+        for text in all {
+            let count = |alphabet: &str| text.chars().filter(|c| alphabet.contains(*c)).count();
+            assert_eq!([count(DIGITS), count(UPPER), count("é!")], [3, 2, 3], "{text}");
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Conditions. Each is true, false, or `None` while it hangs on an unknown value.
+
+use super::Eval;
+use crate::template::traced::{is_pending, kind_of};
+use crate::template::value::unknown;
+use crate::template::version::{Context, Function};
+use crate::template::yaml::Yaml;
+use crate::template::{Diagnostic, Place, Value};
+
+pub type Verdict = Result<Option<bool>, Diagnostic>;
+
+pub enum Branch<'y> {
+    Taken(&'y Yaml),
+    Omitted,
+    Undecided,
+}
+
+impl Eval<'_> {
+    /// A boolean, the name of a condition, or a function that gives either.
+    pub fn condition(&mut self, node: &Yaml) -> Verdict {
+        let found = self.node(node, Context::Condition)?.unwrap_or_default();
+        if found.taint.any() && found.value.is_string() && !is_pending(&found.value) {
+            return Err(self.place(node.at).fault("a sensitive string cannot name a condition"));
+        }
+        self.truth(&found.value, &self.place(node.at))
+    }
+
+    pub(super) fn branch<'y>(&mut self, arguments: &'y Yaml) -> Result<Branch<'y>, Diagnostic> {
+        let [condition, branches @ ..] = arguments.as_list().unwrap_or_default() else {
+            return Ok(Branch::Omitted);
+        };
+        Ok(match self.condition(condition)? {
+            Some(truth) => branches.get(usize::from(!truth)).map_or(Branch::Omitted, Branch::Taken),
+            None => Branch::Undecided,
+        })
+    }
+
+    fn truth(&mut self, value: &Value, place: &Place) -> Verdict {
+        match value {
+            _ if is_pending(value) => Ok(None),
+            Value::Null => Ok(Some(true)),
+            Value::Bool(truth) => Ok(Some(*truth)),
+            Value::String(name) => self.named(name, place),
+            other => {
+                Err(place
+                    .fault(format!("a condition must be a boolean or a name, but is {}", kind_of(other))))
+            }
+        }
+    }
+
+    fn named(&mut self, name: &str, place: &Place) -> Verdict {
+        let frame = self.frame;
+        let conditions = &frame.template.conditions;
+        let Some((name, definition)) = conditions.get_key_value(name) else {
+            let fault = place.fault(format!("there is no condition `{name}`"));
+            return Err(fault.suggest(name, conditions.keys().map(|name| &**name)));
+        };
+        if let Some(verdict) = frame.conditions.lock().get(name) {
+            return verdict.clone();
+        }
+        let place = self.place(definition.at);
+        // Whoever finds this has come back to the condition while it is being worked out.
+        let circular = place.fault(format!("the condition `{name}` depends on itself"));
+        frame.conditions.lock().insert(name.clone(), Err(circular));
+        let verdict = self.node(definition, Context::Condition).and_then(|found| {
+            match found.unwrap_or_default().value {
+                Value::Bool(truth) => Ok(Some(truth)),
+                value if is_pending(&value) => Ok(None),
+                _ => Err(not_boolean(&place, name)),
+            }
+        });
+        frame.conditions.lock().insert(name.clone(), verdict.clone());
+        verdict
+    }
+
+    pub(super) fn logic(
+        &mut self,
+        function: Function,
+        arguments: &Value,
+        place: &Place,
+    ) -> Result<Value, Diagnostic> {
+        let truth = match function {
+            Function::Not => self.truth(arguments, place)?.map(|truth| !truth),
+            Function::CfnNot => self.truth(&arguments[0], place)?.map(|truth| !truth),
+            _ => {
+                let decisive = function == Function::Or;
+                let mut result = Some(!decisive);
+                for operand in arguments.as_array().into_iter().flatten() {
+                    match self.truth(operand, place)? {
+                        Some(truth) if truth == decisive => return Ok(decisive.into()),
+                        Some(_) => {}
+                        None => result = None,
+                    }
+                }
+                result
+            }
+        };
+        Ok(truth.map_or_else(unknown, Value::Bool))
+    }
+}
+
+pub(super) fn not_boolean(place: &Place, name: &str) -> Diagnostic {
+    place.fault(format!("the condition `{name}` must be a boolean, or a condition function that gives one"))
+}

@@ -1,0 +1,383 @@
+//! Evaluates the expressions of one template.
+//!
+//! A function of something unknown is unknown, and a function of something sensitive is sensitive. An
+//! error says what kind of value it met and never which, so that it cannot give a secret away.
+
+mod collections;
+mod conditions;
+mod scan;
+mod shape;
+mod text;
+mod url;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+pub use scan::Scan;
+pub use text::replace_all;
+
+use super::document::Template;
+use super::files::Files;
+use super::traced::{self, CELL, Traced, is_pending, is_settled};
+use super::value::unknown;
+use super::version::{Context, Function, Meaning, Version};
+use super::yaml::{Data, Pair, Position, Yaml};
+use super::{Diagnostic, Findings, Place, Value, limits, python};
+
+/// One use of a template: its parameters are bound.
+pub struct Frame {
+    pub template: Arc<Template>,
+    /// With the pseudo parameters.
+    pub parameters: HashMap<Arc<str>, Traced>,
+    /// The `metadata`, `deletion_policy` and `update_policy` of the resource that it stands for.
+    pub facade: Option<[Traced; 3]>,
+    conditions: Mutex<HashMap<Arc<str>, conditions::Verdict>>,
+}
+
+impl Frame {
+    pub fn new(
+        template: Arc<Template>,
+        parameters: HashMap<Arc<str>, Traced>,
+        facade: Option<[Traced; 3]>,
+    ) -> Self {
+        Self { template, parameters, facade, conditions: Mutex::default() }
+    }
+}
+
+/// What expressions can learn of the resources beside them.
+pub trait Resources {
+    fn reference(&self, name: &str, place: &Place) -> Result<Traced, Diagnostic>;
+
+    /// `path` starts with the attribute's name. If it is empty, all attributes are meant.
+    fn attribute(&self, name: &str, path: &[Value], place: &Place) -> Result<Traced, Diagnostic>;
+}
+
+/// The resources before any exists.
+pub struct Unborn;
+
+impl Resources for Unborn {
+    fn reference(&self, name: &str, _: &Place) -> Result<Traced, Diagnostic> {
+        Ok(Traced::plain(super::value::link(name)))
+    }
+
+    fn attribute(&self, _: &str, _: &[Value], _: &Place) -> Result<Traced, Diagnostic> {
+        Ok(Traced::unknown())
+    }
+}
+
+/// The memory that an evaluation has taken so far, whether or not it has been freed.
+#[derive(Default)]
+pub struct Budget(pub usize);
+
+impl Budget {
+    /// To be called before the memory is taken, wherever a result can be much larger than its arguments.
+    pub fn charge(&mut self, bytes: usize) -> Result<(), Fault> {
+        self.0 = self.0.saturating_add(bytes).min(limits::VALUE_BYTES + 1);
+        if self.0 > limits::VALUE_BYTES {
+            return Err(
+                format!("the result grows past the limit of {} MiB", limits::VALUE_BYTES >> 20).into()
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Why a function has no result.
+pub enum Fault {
+    /// Its arguments do not have the form that it takes.
+    Usage,
+    Message(String),
+    Placed(Diagnostic),
+}
+
+impl<T: Into<String>> From<T> for Fault {
+    fn from(message: T) -> Self {
+        Self::Message(message.into())
+    }
+}
+
+impl Fault {
+    fn wrong(what: &str, wanted: &str, found: &Value) -> Self {
+        format!("{what} must be {wanted}, but is {}", traced::kind_of(found)).into()
+    }
+
+    pub fn at(self, place: &Place) -> Diagnostic {
+        match self {
+            Self::Usage => place.fault("the arguments have the wrong form"),
+            Self::Message(message) => place.fault(message),
+            Self::Placed(diagnostic) => diagnostic,
+        }
+    }
+}
+
+pub struct Eval<'a> {
+    frame: &'a Frame,
+    files: &'a Files,
+    resources: &'a dyn Resources,
+    pub budget: Budget,
+    /// Expressions within each other, also through the names of conditions.
+    depth: usize,
+}
+
+impl<'a> Eval<'a> {
+    pub fn new(frame: &'a Frame, files: &'a Files, resources: &'a dyn Resources) -> Self {
+        Self { frame, files, resources, budget: Budget::default(), depth: 0 }
+    }
+
+    fn version(&self) -> Version {
+        self.frame.template.version
+    }
+
+    fn place(&self, at: Position) -> Place {
+        self.frame.template.place(at)
+    }
+
+    /// The only pair of a map, and what its key means.
+    fn meaning<'y>(&self, node: &'y Yaml, context: Context) -> Option<(&'y Pair, Meaning)> {
+        let [pair] = node.pairs() else { return None };
+        Some((pair, self.version().meaning(&pair.key, context)))
+    }
+
+    pub fn is_call(&self, node: &Yaml, context: Context) -> bool {
+        !matches!(self.meaning(node, context), None | Some((_, Meaning::Data | Meaning::Early(_))))
+    }
+
+    /// `None` if an `if` without an alternative leaves the value out.
+    fn optional(&mut self, node: &Yaml) -> Result<Option<Traced>, Diagnostic> {
+        let Some(found) = self.node(node, Context::Value)? else { return Ok(None) };
+        if traced::depth(&found.value) > limits::DEPTH {
+            let message = format!("the result nests deeper than the limit of {}", limits::DEPTH);
+            return Err(self.place(node.at).fault(message));
+        }
+        Ok(Some(found.tainted(self.frame.template.sensitive)))
+    }
+
+    pub fn value(&mut self, node: &Yaml) -> Result<Traced, Diagnostic> {
+        Ok(self.optional(node)?.unwrap_or_default())
+    }
+
+    /// A map in which each faulty member becomes unknown, so that one fault does not hide the next.
+    pub fn properties(&mut self, node: &Yaml, findings: &mut Findings) -> Traced {
+        if self.is_call(node, Context::Value) {
+            return findings.keep(self.value(node)).unwrap_or_else(Traced::unknown);
+        }
+        let mut pairs = Vec::new();
+        for pair in node.pairs() {
+            let found = findings.keep(self.optional(&pair.value)).unwrap_or_else(|| Some(Traced::unknown()));
+            pairs.extend(found.map(|found| (pair.key.to_string(), found)));
+            if self.budget.0 > limits::VALUE_BYTES {
+                return Traced::unknown();
+            }
+        }
+        Traced::map(pairs)
+    }
+
+    fn node(&mut self, node: &Yaml, context: Context) -> Result<Option<Traced>, Diagnostic> {
+        let size = CELL + node.as_str().map_or(0, str::len);
+        self.budget.charge(size).map_err(|fault| fault.at(&self.place(node.at)))?;
+        if self.depth > 2 * limits::DEPTH {
+            return Err(self.place(node.at).fault("too many conditions refer to one another in a row"));
+        }
+        self.depth += 1;
+        let result = match self.meaning(node, context) {
+            Some((call, Meaning::Call(function))) => {
+                self.call(function, call, context).map_err(|fault| self.blame(function, call, fault))
+            }
+            Some((call, meaning @ (Meaning::Removed | Meaning::Misplaced))) => {
+                Err(self.unusable(call, meaning))
+            }
+            _ => self.data(node, context, false).map(Some),
+        };
+        self.depth -= 1;
+        result
+    }
+
+    /// With `keep_places`, a member that is left out becomes null.
+    fn data(&mut self, node: &Yaml, context: Context, keep_places: bool) -> Result<Traced, Diagnostic> {
+        let mut member = |node| {
+            let found = self.node(node, context);
+            found.map(|found| found.or_else(|| keep_places.then(Traced::default))).transpose()
+        };
+        Ok(match &node.data {
+            Data::List(items) => {
+                Traced::list(items.iter().filter_map(member).collect::<Result<Vec<_>, _>>()?)
+            }
+            Data::Map(pairs) => {
+                let pairs =
+                    pairs.iter().filter_map(|p| Some(member(&p.value)?.map(|v| (p.key.to_string(), v))));
+                Traced::map(pairs.collect::<Result<Vec<_>, _>>()?)
+            }
+            _ => Traced::plain(node.to_value()),
+        })
+    }
+
+    fn blame(&self, function: Function, call: &Pair, fault: Fault) -> Diagnostic {
+        let (place, name) = (self.place(call.at), &call.key);
+        match fault {
+            Fault::Usage => place
+                .fault(format!("the arguments of `{name}` have the wrong form"))
+                .with_hint(format!("write `{name}: {}`", shape::usage(function, self.version()))),
+            Fault::Message(message) => place.fault(format!("`{name}`: {message}")),
+            Fault::Placed(diagnostic) => diagnostic,
+        }
+    }
+
+    fn unusable(&self, call: &Pair, meaning: Meaning) -> Diagnostic {
+        let (place, name) = (self.place(call.at), &call.key);
+        match meaning {
+            Meaning::Removed => {
+                place.fault(format!("`{name}` is not a function of version {}", self.version().date()))
+            }
+            _ => place.fault(format!("`{name}` cannot be used in a condition")),
+        }
+    }
+
+    fn call(&mut self, function: Function, call: &Pair, context: Context) -> Result<Option<Traced>, Fault> {
+        self.check_shape(function, &call.value, context)?;
+        if function == Function::If {
+            return match self.branch(&call.value).map_err(Fault::Placed)? {
+                conditions::Branch::Taken(node) => self.node(node, context).map_err(Fault::Placed),
+                conditions::Branch::Omitted => Ok(None),
+                conditions::Branch::Undecided => Ok(Some(Traced::unknown())),
+            };
+        }
+        let arguments = if shape::has_places(function) {
+            self.data(&call.value, context, true)
+        } else {
+            self.node(&call.value, context).map(Option::unwrap_or_default)
+        };
+        let Traced { value: arguments, taint } = arguments.map_err(Fault::Placed)?;
+        let place = self.place(call.at);
+        let result = if can_proceed(function, &arguments) {
+            self.apply(function, arguments, context, &place).map_err(|fault| match fault {
+                // A name or a YAQL message may quote its input.
+                Fault::Placed(fault) if taint.any() && fault.place == place => {
+                    "it fails on a sensitive value".into()
+                }
+                fault => fault,
+            })?
+        } else {
+            Traced::unknown()
+        };
+        self.budget.charge(traced::weight(&result.value))?;
+        Ok(Some(result.tainted(taint.any())))
+    }
+
+    fn apply(
+        &mut self,
+        function: Function,
+        arguments: Value,
+        context: Context,
+        place: &Place,
+    ) -> Result<Traced, Fault> {
+        use Function::*;
+        let (version, frame) = (self.version(), self.frame);
+        let name = || arguments.as_str().ok_or(Fault::Usage);
+        let budget = &mut self.budget;
+        let value = match function {
+            GetParam => return self.parameter(&arguments, place),
+            Ref if context == Context::Condition || !frame.template.resources.contains_key(name()?) => {
+                return self.parameter(&name()?.into(), place);
+            }
+            GetResource | Ref => return self.resources.reference(name()?, place).map_err(Fault::Placed),
+            GetAttr | CfnGetAtt => return self.attribute(&arguments, place),
+            GetFile => return self.files.text(name()?, place).map_err(Fault::Placed),
+            Facade | CfnFacade => {
+                let facade = frame.facade.as_ref().ok_or("only a provider template has a facade")?;
+                let index = shape::facade_parts(function).iter().position(|part| arguments == *part);
+                return index.and_then(|index| facade.get(index)).cloned().ok_or(Fault::Usage);
+            }
+            Not | CfnNot | And | Or => self.logic(function, &arguments, place).map_err(Fault::Placed)?,
+            Equals => python::equal(&arguments[0], &arguments[1]).into(),
+            Yaql => self.yaql(&arguments, place)?,
+            Join => text::join(&arguments, version, budget)?,
+            Replace | ReplaceStrict | ReplaceVeryStrict => {
+                text::replace(function, &arguments["template"], &arguments["params"], version, budget)?
+            }
+            CfnReplace => text::replace(function, &arguments[1], &arguments[0], version, budget)?,
+            Split | CfnSplit => text::split(function, &arguments, budget)?,
+            Digest => text::digest(&arguments)?,
+            MakeUrl => url::make(&arguments)?,
+            // Heat encodes user data itself, so this one only checks.
+            Base64 => name()?.into(),
+            Repeat => collections::repeat(&arguments, version, budget)?,
+            MapMerge => collections::merge(arguments)?,
+            MapReplace => collections::replace(&arguments, budget)?,
+            Filter => collections::filter(&arguments[0], &arguments[1])?,
+            Concat | ConcatUnique => collections::concat(arguments, function == ConcatUnique)?,
+            Contains => collections::contains(&arguments[0], &arguments[1])?,
+            Select => collections::select(&arguments[0], &arguments[1])?,
+            MemberListToMap => collections::members(&arguments)?,
+            FindInMap => collections::find(frame.template.root.get("Mappings"), &arguments, place)?,
+            GetAzs => return Err("it is not implemented; pass the zones as a parameter".into()),
+            If => return Err(Fault::Usage),
+        };
+        Ok(Traced::plain(value))
+    }
+
+    fn parameter(&self, arguments: &Value, place: &Place) -> Result<Traced, Fault> {
+        let all = arguments.as_array().map_or(std::slice::from_ref(arguments), Vec::as_slice);
+        let [Value::String(name), path @ ..] = all else { return Err(Fault::Usage) };
+        let Some(Traced { value, taint }) = self.frame.parameters.get(name.as_str()) else {
+            return Err(Fault::Placed(self.frame.template.no_parameter(place, name)));
+        };
+        let value = descend(value, path, true).cloned().unwrap_or_else(|| "".into());
+        Ok(Traced { value, taint: taint.along(path) })
+    }
+
+    fn attribute(&self, arguments: &Value, place: &Place) -> Result<Traced, Fault> {
+        let Some([Value::String(name), path @ ..]) = arguments.as_array().map(Vec::as_slice) else {
+            return Err(Fault::Usage);
+        };
+        // At first the resource saw only the attribute's name, and the path was applied to what it gave.
+        let (asked, rest) =
+            path.split_at(if self.version() < Version::Juno { path.len().min(1) } else { path.len() });
+        let found = self.resources.attribute(name, asked, place).map_err(Fault::Placed)?;
+        Ok(if rest.is_empty() { found } else { select(&found, rest) })
+    }
+
+    fn yaql(&self, arguments: &Value, place: &Place) -> Result<Value, Fault> {
+        let text = &arguments["expression"];
+        let text = text.as_str().ok_or_else(|| Fault::wrong("the expression", "a string", text))?;
+        let empty = Value::Object(super::Map::new());
+        let result =
+            self.files.expression(text).and_then(|e| e.evaluate(arguments.get("data").unwrap_or(&empty)));
+        result.map_err(|error| Fault::Placed(place.fault(format!("`yaql`: {error}"))))
+    }
+}
+
+/// Whether enough is known. Functions that only move values about can carry unknown ones along.
+fn can_proceed(function: Function, arguments: &Value) -> bool {
+    let has_known_members =
+        || arguments.as_array().map_or(!is_pending(arguments), |items| !items.iter().any(is_pending));
+    match function {
+        Function::And | Function::Or => true,
+        Function::MapMerge | Function::Concat | Function::Select => has_known_members(),
+        Function::Repeat => is_settled(&arguments["for_each"]),
+        _ => is_settled(arguments),
+    }
+}
+
+/// Follows keys and indexes. With `lenient`, text can be an index.
+fn descend<'v>(value: &'v Value, path: &[Value], lenient: bool) -> Option<&'v Value> {
+    path.iter().try_fold(value, |value, key| match (value, key) {
+        _ if is_pending(value) => Some(value),
+        (Value::Object(map), Value::String(key)) => map.get(key),
+        (Value::Array(items), Value::Number(index)) => python::item(items, index.as_i64()?),
+        (Value::Array(items), Value::String(_)) if lenient => python::item(items, python::integer(key)?),
+        _ => None,
+    })
+}
+
+/// The part of an attribute that a path leads to, or null.
+pub fn pick(value: &Value, path: &[Value]) -> Value {
+    match descend(value, path, false) {
+        Some(found) if !path.is_empty() && is_pending(found) => unknown(),
+        found => found.cloned().unwrap_or_default(),
+    }
+}
+
+pub fn select(whole: &Traced, path: &[Value]) -> Traced {
+    Traced { value: pick(&whole.value, path), taint: whole.taint.along(path) }
+}

@@ -1,0 +1,227 @@
+//! The virtual file tree: how one file names another, and the templates parsed from it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use base64::Engine;
+use parking_lot::Mutex;
+use url::Url;
+
+use super::document::Template;
+use super::traced::Traced;
+use super::yaml::{self, Data, Position, Tags, Yaml};
+use super::{Diagnostic, File, Place, limits, version, yaql};
+
+pub fn is_url(name: &str) -> bool {
+    name.split_once("://").is_some_and(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphabetic()))
+}
+
+/// Whether a resource type is the name of a file.
+pub fn is_template_name(name: &str) -> bool {
+    name.ends_with(".yaml") || name.ends_with(".template")
+}
+
+/// The key of the file that `name` means in the file `base`.
+pub fn resolve(base: &str, name: &str) -> String {
+    if is_url(name) {
+        return name.to_owned();
+    }
+    if is_url(base) {
+        return Url::parse(base)
+            .and_then(|base| base.join(name))
+            .map_or_else(|_| name.to_owned(), String::from);
+    }
+    match base.rsplit_once('/') {
+        Some((directory, _)) if !name.starts_with('/') => normalise(&format!("{directory}/{name}")),
+        _ => normalise(name),
+    }
+}
+
+/// A path without `.` and, but at its start, `..`. A URL stays as it is.
+pub fn normalise(path: &str) -> String {
+    if is_url(path) {
+        return path.to_owned();
+    }
+    let mut parts: Vec<&str> = Vec::new();
+    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        if part == ".." && parts.last().is_some_and(|last| *last != "..") {
+            parts.pop();
+        } else {
+            parts.push(part);
+        }
+    }
+    format!("{}{}", if path.starts_with('/') { "/" } else { "" }, parts.join("/"))
+}
+
+/// A file that another names.
+#[derive(Clone, Debug)]
+pub struct Reference {
+    pub key: String,
+    pub place: Place,
+}
+
+/// The files that a template names literally, under any condition. None if it is not a template.
+pub fn named_by_template(key: &str, content: &[u8]) -> Vec<Reference> {
+    fn search(node: &Yaml, found: &mut dyn FnMut(&str, Position)) {
+        node.as_list().unwrap_or_default().iter().for_each(|item| search(item, found));
+        for pair in node.pairs() {
+            match (&*pair.key, &pair.value.data) {
+                ("get_file", Data::Text(name)) => found(name, pair.value.at),
+                ("type" | "Type", Data::Text(name)) if is_template_name(name) => found(name, pair.value.at),
+                _ => search(&pair.value, found),
+            }
+        }
+    }
+    let (file, mut references) = (key.into(), Vec::new());
+    if let Some(Ok(document)) = may_be_template(content).then(|| yaml::load(content, Tags::Refuse))
+        && version::KEYS.iter().any(|key| document.root.get(key).is_some())
+    {
+        search(&document.root, &mut |name, at| {
+            references.push(Reference { key: resolve(key, name), place: at.within(&file) });
+        });
+    }
+    references
+}
+
+/// The templates that an environment maps types to.
+pub fn named_by_environment(key: &str, content: &[u8]) -> Vec<Reference> {
+    let Ok(document) = yaml::load(content, Tags::Refuse) else { return Vec::new() };
+    document.root.get("resource_registry").map_or_else(Vec::new, |registry| {
+        super::mappings::Table::parse(registry, &key.into(), &mut Default::default()).files()
+    })
+}
+
+fn may_be_template(content: &[u8]) -> bool {
+    yaml::decode(content).is_ok_and(|text| version::KEYS.iter().any(|key| text.contains(key)))
+}
+
+type Parsed = Result<Arc<Template>, Diagnostic>;
+
+/// The files of one stack. Whatever is parsed from them is parsed once.
+#[derive(Default)]
+pub(super) struct Files {
+    files: BTreeMap<String, File>,
+    templates: Mutex<HashMap<String, Parsed>>,
+    /// Templates that were given as text, by that text.
+    inline: Mutex<HashMap<String, Parsed>>,
+    expressions: Mutex<HashMap<String, Arc<yaql::Expression>>>,
+    missing: Mutex<BTreeSet<String>>,
+}
+
+impl Files {
+    pub fn new(files: BTreeMap<String, File>) -> Self {
+        Self { files, ..Self::default() }
+    }
+
+    /// A name that resolves to nothing may be a key itself, as all are in Heat's API.
+    pub fn find(&self, name: &str, place: &Place) -> Result<(&str, &File), Diagnostic> {
+        let key = resolve(&place.file, name);
+        if let Some((key, file)) = self.files.get_key_value(&key).or_else(|| self.files.get_key_value(name)) {
+            return Ok((key, file));
+        }
+        let fault = place.fault(format!("the file `{key}` is missing"));
+        let fault = match super::diagnostic::closest(
+            &key,
+            &self.files.keys().map(|key| &**key).collect::<Vec<_>>(),
+        ) {
+            _ if is_url(&key) => fault.with_hint("only `hotplate pack` fetches a URL"),
+            Some(other) => fault.with_hint(format!("did you mean `{other}`?")),
+            None => fault,
+        };
+        self.missing.lock().insert(key);
+        Err(fault)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&File> {
+        self.files.get(key)
+    }
+
+    /// The keys that were asked for in vain.
+    pub fn missing(&self) -> BTreeSet<String> {
+        self.missing.lock().clone()
+    }
+
+    /// What `get_file` gives: text as it is, and anything else in Base64, as Heat's client sends it.
+    pub fn text(&self, name: &str, place: &Place) -> Result<Traced, Diagnostic> {
+        let (key, file) = self.find(name, place)?;
+        if file.content.len() > limits::FILE_BYTES {
+            return Err(
+                place.fault(format!("`{key}` is larger than the limit of {} MiB", limits::FILE_BYTES >> 20))
+            );
+        }
+        let text = match (str::from_utf8(&file.content), file.content.as_slice()) {
+            (Ok(text), _) => Some(text.trim_start_matches('\u{feff}').to_owned()),
+            (_, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) => yaml::decode(&file.content).ok(),
+            _ => None,
+        };
+        let text = text.unwrap_or_else(|| base64::engine::general_purpose::STANDARD.encode(&file.content));
+        Ok(Traced::new(text, file.sensitive))
+    }
+
+    pub fn template(&self, name: &str, place: &Place) -> Parsed {
+        let (key, file) = self.find(name, place)?;
+        self.parsed(key, &file.content, file.sensitive)
+    }
+
+    pub fn parsed(&self, key: &str, content: &[u8], sensitive: bool) -> Parsed {
+        let parse = || Template::parse(key.into(), content, sensitive).map(Arc::new);
+        self.templates.lock().entry(key.to_owned()).or_insert_with(parse).clone()
+    }
+
+    /// A template from a property. If it is the text of a file, its lines and paths are that file's.
+    pub fn inline(&self, text: &str, sensitive: bool, place: &Place) -> Parsed {
+        let parse = || {
+            let is_source =
+                |file: &File| yaml::decode(&file.content).ok() == yaml::decode(text.as_bytes()).ok();
+            match self.files.iter().find(|(_, file)| is_source(file)) {
+                Some((key, file)) => self.parsed(key, &file.content, file.sensitive),
+                None => {
+                    let name = format!("{} (the template on line {})", place.file, place.line);
+                    Template::parse(name.into(), text.as_bytes(), sensitive).map(Arc::new)
+                }
+            }
+        };
+        self.inline.lock().entry(text.to_owned()).or_insert_with(parse).clone()
+    }
+
+    /// Every file that is a template, in use or not, and every other template that was met so far.
+    pub fn templates(&self) -> Vec<Arc<Template>> {
+        for (key, file) in &self.files {
+            if !self.templates.lock().contains_key(key) && may_be_template(&file.content) {
+                drop(self.parsed(key, &file.content, file.sensitive));
+            }
+        }
+        let mut all: Vec<_> = self.templates.lock().values().flatten().cloned().collect();
+        all.extend(self.inline.lock().values().flatten().cloned());
+        all.sort_by(|a, b| a.file.cmp(&b.file));
+        all
+    }
+
+    pub fn expression(&self, text: &str) -> Result<Arc<yaql::Expression>, yaql::Error> {
+        if let Some(expression) = self.expressions.lock().get(text) {
+            return Ok(expression.clone());
+        }
+        let expression = Arc::new(yaql::Expression::parse(text)?);
+        self.expressions.lock().insert(text.to_owned(), expression.clone());
+        Ok(expression)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_resolves_against_the_file_that_has_it() {
+        let cases = [
+            ("a/b.yaml", "./c/../d.sh", "a/d.sh"),
+            ("a/b.yaml", "../../d.sh", "../d.sh"),
+            ("b.yaml", "/etc/d.sh", "/etc/d.sh"),
+            ("https://example.org/a/b.yaml", "../d.sh", "https://example.org/d.sh"),
+            ("a/b.yaml", "https://example.org/d.sh", "https://example.org/d.sh"),
+        ];
+        for (base, name, key) in cases {
+            assert_eq!(resolve(base, name), key);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The names of the attributes that a program may read. Some cost a call to the cloud, or much room.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::document::Template;
+use super::yaml::{Data, Yaml};
+use super::{Types, version};
+
+#[derive(Default)]
+pub struct Reads {
+    names: HashSet<String>,
+    /// A `get_attr` asks for all attributes, which leaves out `show`.
+    all: bool,
+    /// A name is computed.
+    any: bool,
+}
+
+impl Reads {
+    pub fn of(templates: &[Arc<Template>], types: &dyn Types) -> Self {
+        let mut reads = Self::default();
+        for template in templates {
+            // A library's outputs pass on every attribute under its own name, asked for or not.
+            let is_library = types.library(&template.file).is_some();
+            let sections = template.root.pairs().iter().filter(|pair| !is_library || &*pair.key != "outputs");
+            sections.for_each(|section| reads.search(&section.value));
+        }
+        reads
+    }
+
+    pub fn includes(&self, name: &str) -> bool {
+        // A deployment group's `deploy_stdouts` reads each member's `deploy_stdout`.
+        self.any
+            || (self.all && name != "show")
+            || self.names.contains(name)
+            || self.names.contains(&format!("{name}s"))
+    }
+
+    fn search(&mut self, node: &Yaml) {
+        match &node.data {
+            Data::Text(text) if text.contains(version::HOT_KEY) => {
+                if let Ok(inline) = Template::parse("".into(), text.as_bytes(), false) {
+                    self.search(&inline.root);
+                }
+            }
+            Data::List(items) => items.iter().for_each(|item| self.search(item)),
+            Data::Map(pairs) => {
+                for pair in pairs.iter() {
+                    if let ("get_attr" | "Fn::GetAtt", Some([_, path @ ..])) =
+                        (&*pair.key, pair.value.as_list())
+                    {
+                        self.note(path);
+                    }
+                    self.search(&pair.value);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn note(&mut self, path: &[Yaml]) {
+        self.all |= path.is_empty();
+        for step in path {
+            let Some(text) = step.as_str() else {
+                self.any |= step.as_map().is_some();
+                return;
+            };
+            self.names.extend(text.split('.').chain([text]).map(str::to_owned));
+            let last = text.rsplit('.').next().unwrap_or_default();
+            // These lead into a composite, so that the next step names an attribute too.
+            if !text.starts_with("resource.") && !matches!(last, "attributes" | "outputs" | "outputs_list") {
+                return;
+            }
+        }
+    }
+}

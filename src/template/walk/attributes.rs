@@ -1,0 +1,220 @@
+//! What `get_resource` and `get_attr` give, of plain resources and of composites.
+
+use super::group::Group;
+use super::scope::{Body, Scope, Slot, State};
+use crate::template::composites::Builtin;
+use crate::template::document::Template;
+use crate::template::eval::{Resources, pick, select};
+use crate::template::mappings::Target;
+use crate::template::traced::Traced;
+use crate::template::{Diagnostic, Outcome, Place, Value, python};
+
+type Found = Result<Traced, Diagnostic>;
+
+/// The resources of one scope.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub scopes: &'a [Scope],
+    pub index: usize,
+}
+
+pub fn no_resource(template: &Template, name: &str, place: &Place) -> Diagnostic {
+    if template.resources.contains_key(name) {
+        return place.fault(format!("the resource `{name}` does not exist, since its condition is false"));
+    }
+    let fault = place.fault(format!("{} has no resource `{name}`", template.file));
+    fault.suggest(name, template.resources.keys().map(|name| &**name))
+}
+
+/// Checks an attribute's name, where the type alone says which there are.
+pub fn check_attribute(name: &str, slot: &Slot, attribute: &Value, place: &Place) -> Result<(), Diagnostic> {
+    let Some(attribute) = attribute.as_str() else {
+        return Err(place.fault("an attribute's name must be a string"));
+    };
+    let schema = match &slot.target {
+        Some(Target::Plain(definition)) => definition.schema(),
+        Some(Target::Builtin(Builtin::Stack)) => Builtin::Stack.schema(),
+        _ => return Ok(()),
+    };
+    if schema.open_attributes || attribute == "show" || schema.attributes.contains(&attribute) {
+        return Ok(());
+    }
+    Err(no_attribute(name, attribute, schema.attributes.iter().copied(), place))
+}
+
+fn no_attribute<'a>(
+    name: &str,
+    attribute: &str,
+    known: impl IntoIterator<Item = &'a str>,
+    place: &Place,
+) -> Diagnostic {
+    place.fault(format!("the resource `{name}` has no attribute `{attribute}`")).suggest(attribute, known)
+}
+
+impl Resources for View<'_> {
+    fn reference(&self, name: &str, place: &Place) -> Found {
+        Ok(self.reference_of(self.slot(name, place)?))
+    }
+
+    fn attribute(&self, name: &str, path: &[Value], place: &Place) -> Found {
+        let slot = self.slot(name, place)?;
+        let Some((attribute, rest)) = path.split_first() else {
+            return self.all_attributes(name, slot, place);
+        };
+        check_attribute(name, slot, attribute, place)?;
+        let attribute = attribute.as_str().unwrap_or_default();
+        match &slot.state {
+            State::Unfinished | State::Unknown => Ok(Traced::unknown()),
+            State::Finished(outcome) => Ok(of_outcome(outcome, attribute, rest)),
+            State::Unfolded(index) => {
+                Self { index: *index, ..*self }.of_composite(name, attribute, rest, place)
+            }
+        }
+    }
+}
+
+fn of_outcome(outcome: &Outcome, attribute: &str, path: &[Value]) -> Traced {
+    match outcome.attributes.get(attribute) {
+        Some(value) => Traced::new(pick(value, path), outcome.sensitive.contains(attribute)),
+        None if outcome.partial => Traced::unknown(),
+        None => Traced::default(),
+    }
+}
+
+impl<'a> View<'a> {
+    fn scope(&self) -> &'a Scope {
+        &self.scopes[self.index]
+    }
+
+    fn slot(&self, name: &str, place: &Place) -> Result<&'a Slot, Diagnostic> {
+        let scope = self.scope();
+        scope.slots.get(name).ok_or_else(|| match &scope.body {
+            Body::Template { frame, .. } => no_resource(&frame.template, name, place),
+            Body::Group(_) => place.fault(format!("the group has no member `{name}`")),
+        })
+    }
+
+    fn reference_of(&self, slot: &Slot) -> Traced {
+        match &slot.state {
+            State::Unfinished | State::Unknown => Traced::unknown(),
+            State::Finished(outcome) => Traced::new(outcome.reference.clone(), outcome.sensitive_reference),
+            State::Unfolded(index) => {
+                let inner = &self.scopes[*index];
+                let stated = match &inner.body {
+                    Body::Template { outputs, inline: false, .. } => {
+                        outputs.iter().find(|o| &*o.0 == "OS::stack_id")
+                    }
+                    _ => None,
+                };
+                stated
+                    .and_then(|(_, found)| found.clone().ok())
+                    .unwrap_or_else(|| Traced::plain(&*inner.site.stack_id))
+            }
+        }
+    }
+
+    fn all_attributes(&self, name: &str, slot: &Slot, place: &Place) -> Found {
+        let names: Vec<&str> = match (&slot.target, &slot.state) {
+            (None, _) | (_, State::Unfinished | State::Unknown) => return Ok(Traced::unknown()),
+            (Some(Target::Plain(definition)), _) => definition.schema().attributes.clone(),
+            (Some(Target::Provider { template, .. }), _) => {
+                template.outputs.keys().map(|name| &**name).collect()
+            }
+            (Some(Target::Builtin(builtin)), _) => {
+                let needs_path = |name: &str| {
+                    *builtin != Builtin::Stack && (name == "attributes" || name.starts_with("outputs"))
+                };
+                builtin.schema().attributes.iter().copied().filter(|name| !needs_path(name)).collect()
+            }
+        };
+        let pair = |key: &str| Ok((key.to_owned(), self.attribute(name, &[key.into()], place)?));
+        Ok(Traced::map(
+            names.into_iter().filter(|key| *key != "show").map(pair).collect::<Result<Vec<_>, _>>()?,
+        ))
+    }
+
+    /// Of the composite `name`, whose inside this is.
+    fn of_composite(&self, name: &str, attribute: &str, path: &[Value], place: &Place) -> Found {
+        let scope = self.scope();
+        match (&scope.body, attribute.strip_prefix("resource.")) {
+            (Body::Group(group), _) if group.sample => Ok(Traced::unknown()),
+            (Body::Template { inline: true, outputs, .. }, _) => match (attribute, path) {
+                ("stack_name", _) => Ok(select(&Traced::plain(&*scope.site.stack_name), path)),
+                ("outputs", _) => {
+                    let all = outputs
+                        .iter()
+                        .map(|(key, found)| (key.to_string(), found.clone().unwrap_or_default()));
+                    Ok(select(&Traced::map(all), path))
+                }
+                _ => Ok(Traced::default()),
+            },
+            (_, Some(member)) => self.of_member(member, path, place),
+            (Body::Group(group), None) => self.of_group(group, name, attribute, path, place),
+            (Body::Template { outputs, .. }, None) => {
+                match outputs.iter().find(|(key, _)| **key == *attribute) {
+                    Some((_, found)) => found.as_ref().map(|found| select(found, path)).map_err(Clone::clone),
+                    None => Err(no_attribute(name, attribute, outputs.iter().map(|(key, _)| &**key), place)),
+                }
+            }
+        }
+    }
+
+    /// `resource.NAME` and `resource.NAME.ATTRIBUTE`, without their first part.
+    fn of_member(&self, member: &str, path: &[Value], place: &Place) -> Found {
+        let scope = self.scope();
+        let (mut name, attribute) =
+            member.split_once('.').map_or((member, None), |(name, rest)| (name, Some(rest)));
+        if matches!(&scope.body, Body::Group(group) if group.builtin == Builtin::ScalingGroup) {
+            let position = name.parse().ok().filter(|position| *position < scope.slots.len());
+            name =
+                scope.name(position.ok_or_else(|| place.fault(format!("the group has no member `{name}`")))?);
+        }
+        let path: Vec<Value> = attribute.map(Value::from).into_iter().chain(path.iter().cloned()).collect();
+        if path.is_empty() { self.reference(name, place) } else { self.attribute(name, &path, place) }
+    }
+
+    fn of_group(&self, group: &Group, name: &str, attribute: &str, path: &[Value], place: &Place) -> Found {
+        use Builtin::{Chain, Deployments, ScalingGroup, StructuredDeployments};
+        let slots = &self.scope().slots;
+        let references = || slots.iter().map(|(name, slot)| (name.to_string(), self.reference_of(slot)));
+        let each = |path: &[Value]| {
+            let of =
+                |member: &std::sync::Arc<str>| Ok((member.to_string(), self.attribute(member, path, place)?));
+            slots.keys().map(of).collect::<Result<Vec<_>, Diagnostic>>()
+        };
+        let listed = |pairs: Vec<(String, Traced)>| Traced::list(pairs.into_iter().map(|(_, found)| found));
+        Ok(match (group.builtin, attribute, path) {
+            (Deployments | StructuredDeployments, ..) => {
+                let plural = group.builtin.schema().attributes.contains(&attribute);
+                let single = attribute.strip_suffix('s').filter(|_| plural).unwrap_or(attribute);
+                select(&Traced::map(each(&[single.into()])?), path)
+            }
+            (ScalingGroup, "refs", _) | (_, "refs", []) => listed(references().collect()),
+            (_, "refs", [index, rest @ ..]) => {
+                let slot = index.as_i64().and_then(|index| python::position(slots.len(), index));
+                slot.map_or_else(Traced::default, |slot| select(&self.reference_of(&slots[slot]), rest))
+            }
+            (Builtin::Group | ScalingGroup, "refs_map", _) => select(&Traced::map(references()), path),
+            (Builtin::Group, "removed_rsrc_list", _) => Traced::plain(group.removed.clone()),
+            (ScalingGroup, "current_size", _) => Traced::plain(slots.len()),
+            (Builtin::Group | Chain, "attributes", []) | (ScalingGroup, "outputs" | "outputs_list", []) => {
+                return Err(
+                    place.fault(format!("`{attribute}` must be followed by an attribute of the members"))
+                );
+            }
+            (Builtin::Group | Chain, "attributes", _) | (ScalingGroup, "outputs", _) => {
+                Traced::map(each(path)?)
+            }
+            (ScalingGroup, "outputs_list", _) => listed(each(path)?),
+            (ScalingGroup, ..) => {
+                return Err(no_attribute(
+                    name,
+                    attribute,
+                    group.builtin.schema().attributes.iter().copied(),
+                    place,
+                ));
+            }
+            _ => listed(each(&[&[attribute.into()], path].concat())?),
+        })
+    }
+}

@@ -1,0 +1,269 @@
+//! Unfolds a program into one flat graph, a resource at a time.
+//!
+//! Each use of a template, and each group, is a [`Scope`] with one slot for each of its resources. A slot
+//! is evaluated once all that it waits for is finished. A composite opens a scope of its own, and is
+//! finished when that scope is.
+
+mod attributes;
+mod group;
+mod members;
+mod open;
+mod order;
+mod plain;
+mod provider;
+mod request;
+mod scope;
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+
+use self::attributes::View;
+use self::scope::{Address, Body, Certainty, Scope, Site, State};
+use super::composites::Builtin;
+use super::document::Key;
+use super::eval::{Eval, Frame};
+use super::mappings::Target;
+use super::program::Loaded;
+use super::traced::Traced;
+use super::{Diagnostic, Findings, Identity, Memory, Outcome, Output, Place, Program, Step, limits, python};
+
+/// One pass over a program, in dependency order.
+pub struct Walk {
+    loaded: Arc<Loaded>,
+    identity: Identity,
+    memory: Memory,
+    scopes: Vec<Scope>,
+    ready: VecDeque<Address>,
+    handed_out: HashMap<String, Address>,
+    /// Set for a trial, which finishes each resource itself, with unknown results, and goes on after a fault.
+    trial: Option<Findings>,
+    /// The type names and templates that were compared already.
+    facades: HashSet<(String, Arc<str>)>,
+    resources: usize,
+    bytes: usize,
+    /// A limit was passed.
+    halted: bool,
+}
+
+impl Walk {
+    pub fn new(program: Arc<Program>, identity: Identity, memory: Memory) -> Result<Self, Vec<Diagnostic>> {
+        let mut findings = Findings::default();
+        for (name, value) in program.immutable_parameters() {
+            if memory.immutable_parameters.get(&name).is_some_and(|old| !python::equal(old, &value))
+                && let Some(parameter) = program.loaded.template.parameters.get(&*name)
+            {
+                findings.error(
+                    parameter.place.fault(format!("the parameter `{name}` is immutable, but has changed")),
+                );
+            }
+        }
+        let walk = Self::start(program.loaded.clone(), identity, memory, None, &mut findings);
+        if findings.errors.is_empty() { Ok(walk) } else { Err(findings.errors) }
+    }
+
+    /// Everything that is wrong whatever the cloud will answer.
+    pub(super) fn try_out(loaded: Arc<Loaded>, findings: &mut Findings) {
+        let trial = Some(Findings::default());
+        let mut walk = Self::start(loaded, Identity::unknown(), Memory::default(), trial, findings);
+        while let Some(address) = walk.ready.pop_front() {
+            let mut found = Findings::default();
+            let step = walk.evaluate(address, &mut found);
+            match walk.scopes[address.scope].certainty(address.slot) {
+                Certainty::Doubtful if !walk.halted => findings.absorb_mildly(found),
+                _ => findings.absorb(found),
+            }
+            if walk.halted || findings.is_full() {
+                return;
+            }
+            if !matches!(step, Some(Step::Composite(_) | Step::Deferred { .. })) {
+                walk.settle(address, State::Unknown);
+            }
+        }
+        // Heat runs a stack with a broken output, and fails only whoever reads it.
+        walk.outputs().into_iter().filter_map(|output| output.value.err()).for_each(|e| findings.warn(e));
+        findings.absorb(walk.trial.unwrap_or_default());
+    }
+
+    fn start(
+        loaded: Arc<Loaded>,
+        identity: Identity,
+        memory: Memory,
+        trial: Option<Findings>,
+        findings: &mut Findings,
+    ) -> Self {
+        let site = Site::top(&identity, loaded.mappings.clone());
+        let (template, parameters) = (loaded.template.clone(), loaded.parameters.clone());
+        let mut walk = Self {
+            loaded,
+            identity,
+            memory,
+            scopes: Vec::new(),
+            ready: VecDeque::new(),
+            handed_out: HashMap::new(),
+            trial,
+            facades: HashSet::new(),
+            resources: 0,
+            bytes: 0,
+            halted: false,
+        };
+        let scope = walk.open(site, Frame::new(template, parameters, None), false, findings);
+        walk.enter(scope, None);
+        walk
+    }
+
+    /// The next thing that is ready, or `None` until more is finished.
+    pub fn next_step(&mut self) -> Option<Step> {
+        let address = self.ready.pop_front().filter(|_| !self.halted)?;
+        let mut findings = Findings::default();
+        let step = self.evaluate(address, &mut findings);
+        if let Some(Step::Resource(node)) = &step {
+            self.handed_out.insert(node.path.clone(), address);
+        }
+        let path = || self.scopes[address.scope].path(address.slot);
+        Some(step.unwrap_or_else(|| Step::Fault { path: path(), diagnostics: findings.errors }))
+    }
+
+    pub fn finish(&mut self, path: &str, outcome: Outcome) {
+        if let Some(address) = self.handed_out.remove(path) {
+            self.settle(address, State::Finished(Box::new(outcome)));
+        }
+    }
+
+    /// The outputs. What they read of an unfinished resource is unknown.
+    pub fn outputs(&mut self) -> Vec<Output> {
+        let output = |(name, result): (Arc<str>, Result<Traced, Diagnostic>)| Output {
+            name: name.to_string(),
+            sensitive: result.as_ref().is_ok_and(|found| found.taint.any()),
+            value: result.map(|found| found.value),
+        };
+        let before = self.bytes;
+        let outputs = self.outputs_of(0).into_iter().map(output).collect();
+        self.bytes = before;
+        outputs
+    }
+
+    /// `None` after a fault.
+    fn evaluate(&mut self, address: Address, findings: &mut Findings) -> Option<Step> {
+        let scope = &self.scopes[address.scope];
+        if scope.slots[address.slot].undecided && self.trial.is_none() {
+            return Some(self.defer(address));
+        }
+        let target = scope.slots[address.slot].target.clone()?;
+        let (request, bytes) = self.request(address, &target, findings)?;
+        findings.keep(self.spend(bytes, &request.origin.place))?;
+        match target {
+            Target::Plain(definition) => self.plain(address, definition, request, findings),
+            Target::Provider { template, via, .. } => {
+                self.provider(address, template, via, request, findings)
+            }
+            Target::Builtin(Builtin::Stack) => self.inline_stack(address, request, findings),
+            Target::Builtin(builtin) => self.group(address, builtin, request, findings),
+        }
+    }
+
+    /// Whether to carry on with a resource. A trial looks for further faults.
+    fn may_go_on(&self, findings: &Findings) -> bool {
+        !self.halted && (findings.errors.is_empty() || self.trial.is_some())
+    }
+
+    fn defer(&mut self, address: Address) -> Step {
+        self.settle(address, State::Unknown);
+        Step::Deferred { path: self.scopes[address.scope].path(address.slot) }
+    }
+
+    fn halt(&mut self, place: &Place, message: String) -> Diagnostic {
+        self.halted = true;
+        place.fault(message)
+    }
+
+    fn spend(&mut self, bytes: usize, place: &Place) -> Result<(), Diagnostic> {
+        self.bytes += bytes;
+        // Each further member of a group would pass the limit of one value again, and as slowly.
+        self.halted |= bytes > limits::VALUE_BYTES && self.trial.is_some();
+        if self.bytes > limits::STACK_BYTES {
+            let limit = limits::STACK_BYTES >> 20;
+            return Err(
+                self.halt(place, format!("the values of the stack grow past the limit of {limit} MiB"))
+            );
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, resources: usize, place: &Place) -> Result<(), Diagnostic> {
+        self.resources = self.resources.saturating_add(resources);
+        if self.resources > limits::RESOURCES {
+            let limit = limits::RESOURCES;
+            return Err(self.halt(place, format!("the stack grows past the limit of {limit} resources")));
+        }
+        Ok(())
+    }
+
+    /// Makes a scope the inside of the slot `parent`, and starts it.
+    fn enter(&mut self, mut scope: Scope, parent: Option<Address>) {
+        let index = self.scopes.len();
+        scope.parent = parent;
+        // Depth first, so that a template that nests itself meets the limit before it has spread.
+        scope
+            .first()
+            .into_iter()
+            .rev()
+            .for_each(|slot| self.ready.push_front(Address { scope: index, slot }));
+        let empty = scope.slots.is_empty();
+        self.scopes.push(scope);
+        if let Some(parent) = parent.filter(|_| empty) {
+            self.close(index, parent);
+        }
+    }
+
+    fn settle(&mut self, address: Address, state: State) {
+        let scope = &mut self.scopes[address.scope];
+        let released = scope.settle(address.slot, state);
+        self.ready.extend(released.into_iter().map(|slot| Address { slot, ..address }));
+        if let Some(parent) = scope.parent.filter(|_| scope.unfinished == 0) {
+            self.close(address.scope, parent);
+        }
+    }
+
+    fn close(&mut self, index: usize, parent: Address) {
+        let results = self.outputs_of(index);
+        if let Some(findings) = &mut self.trial {
+            results
+                .iter()
+                .filter_map(|(_, result)| result.as_ref().err())
+                .for_each(|e| findings.warn(e.clone()));
+        }
+        match &mut self.scopes[index].body {
+            Body::Template { frame, outputs, .. } => {
+                *outputs = results;
+                **frame = Frame::new(frame.template.clone(), HashMap::new(), None);
+            }
+            Body::Group(group) => group.prototype = None,
+        }
+        self.settle(parent, State::Unfolded(index));
+    }
+
+    fn outputs_of(&mut self, index: usize) -> Vec<(Arc<str>, Result<Traced, Diagnostic>)> {
+        let Body::Template { frame, .. } = &self.scopes[index].body else { return Vec::new() };
+        let view = View { scopes: &self.scopes, index };
+        let mut outputs = Vec::new();
+        for (name, output) in &frame.template.outputs {
+            let mut eval = Eval::new(frame, &self.loaded.files, &view);
+            let result = match output.get(Key::CONDITION).map_or(Ok(Some(true)), |node| eval.condition(node))
+            {
+                _ if self.bytes > limits::STACK_BYTES => Err(frame
+                    .template
+                    .place(output.at)
+                    .fault("the values of the stack grow past their limit")),
+                Ok(Some(true)) => {
+                    output.get(Key::VALUE).map_or(Ok(Traced::default()), |node| eval.value(node))
+                }
+                Ok(Some(false)) => Ok(Traced::default()),
+                Ok(None) => Ok(Traced::unknown()),
+                Err(error) => Err(error),
+            };
+            self.bytes += eval.budget.0;
+            outputs.push((name.clone(), result));
+        }
+        outputs
+    }
+}

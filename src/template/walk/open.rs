@@ -1,0 +1,211 @@
+//! Opens one use of a template: which resources it has, of what types, and in what order.
+
+use super::attributes::{check_attribute, no_resource};
+use super::scope::{Body, Scope, Site, Slot, Slots};
+use super::{Walk, order, plain};
+use crate::template::coerce::Fitting;
+use crate::template::document::{Declaration, Key, Template};
+use crate::template::eval::{Eval, Frame, Scan, Unborn};
+use crate::template::mappings::Target;
+use crate::template::traced::Traced;
+use crate::template::version::Context;
+use crate::template::{Findings, Identity, Sibling, Siblings};
+
+const EXPRESSIONS: [Key; 5] =
+    [Key::PROPERTIES, Key::METADATA, Key::UPDATE_POLICY, Key::DELETION_POLICY, Key::EXTERNAL_ID];
+
+impl Walk {
+    pub(super) fn open(
+        &mut self,
+        site: Site,
+        mut frame: Frame,
+        inline: bool,
+        findings: &mut Findings,
+    ) -> Scope {
+        let template = frame.template.clone();
+        findings.absorb(template.findings.clone());
+        add_pseudo_parameters(&mut frame, &site, &self.identity);
+        let mut slots = self.enabled(&site, &frame, findings);
+        findings.keep(self.count(slots.len(), &template.place(template.root.at)));
+        self.link(&frame, &mut slots, findings);
+        // One cycle is reported, and then cut with any others, so that a trial can go on.
+        if let Some(cycle) = order::cycle(&slots) {
+            let names: Vec<&str> =
+                cycle.iter().filter_map(|slot| Some(&**slots.get_index(*slot)?.0)).collect();
+            let first = names.first().copied().unwrap_or_default();
+            let place = template.place(template.resources.get(first).map_or(template.root.at, |r| r.at));
+            let chain = names.iter().take(20).copied().collect::<Vec<_>>().join(" → ");
+            let fault = place.fault(format!("resources depend on each other in a circle: {chain} → {first}"));
+            let undecided = cycle.iter().any(|slot| slots[*slot].undecided);
+            if undecided {
+                findings.warn(fault)
+            } else {
+                findings.error(fault)
+            }
+            slots.values_mut().for_each(|slot| slot.requires.clear());
+        }
+        if self.trial.is_none() && slots.len() > 1 {
+            let edges = self.implicit_edges(&frame, &slots);
+            order::add_where_possible(&mut slots, &edges);
+        }
+        for slot in slots.values_mut() {
+            slot.requires.sort_unstable();
+            slot.requires.dedup();
+        }
+        Scope::new(
+            site,
+            slots,
+            Body::Template { frame: Box::new(frame), inline, outputs: Vec::new() },
+            Vec::new(),
+        )
+    }
+
+    fn unborn<'a>(&'a self, frame: &'a Frame) -> Eval<'a> {
+        Eval::new(frame, &self.loaded.files, &Unborn)
+    }
+
+    fn enabled(&mut self, site: &Site, frame: &Frame, findings: &mut Findings) -> Slots {
+        let template = &frame.template;
+        let mut scan = Scan::default();
+        self.unborn(frame).scan_conditions(&mut scan);
+        findings.absorb(scan.findings);
+        let mut slots = Slots::new();
+        for (name, resource) in &template.resources {
+            let enabled = self.verdict(frame, resource, findings);
+            if enabled == Some(false) || findings.is_full() {
+                let unused = self.scan(frame, resource, &EXPRESSIONS, true);
+                findings.absorb(unused.findings);
+                continue;
+            }
+            let mut found = Findings::default();
+            let place = template.place(resource.at);
+            if name.is_empty() || name.contains('/') {
+                found.error(place.fault("the name of a resource cannot be empty or contain a `/`"));
+            }
+            if frame.parameters.contains_key(name) {
+                found.error(place.fault(format!("`{name}` is the name of a parameter too")));
+            }
+            let target = resource.get(Key::TYPE).and_then(|node| {
+                found.keep(self.target(&site.mappings, name, node.as_str()?, &template.place(node.at)))
+            });
+            if enabled.is_some() {
+                findings.absorb(found)
+            } else {
+                findings.absorb_mildly(found)
+            }
+            slots.insert(name.clone(), Slot::new(target, enabled.is_none()));
+        }
+        slots
+    }
+
+    /// A faulty condition counts as undecided.
+    fn verdict(&self, frame: &Frame, declaration: &Declaration, findings: &mut Findings) -> Option<bool> {
+        let Some(condition) = declaration.get(Key::CONDITION) else { return Some(true) };
+        findings.keep(self.unborn(frame).condition(condition))?
+    }
+
+    fn scan(&self, frame: &Frame, declaration: &Declaration, keys: &[Key], unused: bool) -> Scan {
+        let (mut eval, mut scan) = (self.unborn(frame), Scan { unused, ..Scan::default() });
+        for node in keys.iter().filter_map(|key| declaration.get(*key)) {
+            eval.scan(node, Context::Value, &mut scan);
+        }
+        scan
+    }
+
+    /// Checks what the resources and outputs refer to, and notes the dependencies that the template states.
+    fn link(&self, frame: &Frame, slots: &mut Slots, findings: &mut Findings) {
+        let template = &frame.template;
+        for (name, resource) in &template.resources {
+            let Some((index, _, slot)) = slots.get_full(name).filter(|_| !findings.is_full()) else {
+                continue;
+            };
+            let (unused, undecided) =
+                (slot.target.as_ref().is_some_and(plain::is_placeholder), slot.undecided);
+            let (mut requires, mut found) =
+                follow(template, slots, self.scan(frame, resource, &EXPRESSIONS, unused));
+            for node in resource.depends_on() {
+                let other = node.as_str().unwrap_or_default();
+                requires.extend(slots.get_index_of(other));
+                if !template.resources.contains_key(other) && !found.is_full() {
+                    found.error(no_resource(template, other, &template.place(node.at)));
+                }
+            }
+            if undecided {
+                findings.absorb_mildly(found)
+            } else {
+                findings.absorb(found)
+            }
+            slots[index].requires = requires;
+        }
+        for output in template.outputs.values() {
+            let enabled = self.verdict(frame, output, findings);
+            if enabled != Some(false) && !findings.is_full() {
+                let (_, found) = follow(template, slots, self.scan(frame, output, &[Key::VALUE], false));
+                if enabled.is_some() { findings.absorb(found) } else { findings.absorb_mildly(found) }
+            }
+        }
+    }
+
+    /// The dependencies that the types add of their own accord.
+    fn implicit_edges(&self, frame: &Frame, slots: &Slots) -> Vec<(usize, usize)> {
+        let plain = || {
+            slots.iter().enumerate().filter_map(|(index, (name, slot))| match &slot.target {
+                Some(Target::Plain(definition)) => Some((index, name, *definition)),
+                _ => None,
+            })
+        };
+        let mut all = Vec::new();
+        for (_, name, definition) in plain() {
+            let (mut eval, schema) = (self.unborn(frame), definition.schema());
+            let given = frame.template.resources.get(name).and_then(|resource| resource.get(Key::PROPERTIES));
+            let given =
+                given.map_or_else(Traced::default, |node| eval.properties(node, &mut Findings::default()));
+            let properties = Fitting::new("", &|_| Default::default()).properties(&schema.properties, given);
+            all.push(Sibling { name: name.to_string(), type_name: schema.name, properties });
+        }
+        let siblings: Siblings = all.into_iter().collect();
+        let mut edges = Vec::new();
+        for (index, name, definition) in plain() {
+            let others =
+                siblings.get(name).map_or_else(Vec::new, |this| definition.waits_for(this, &siblings));
+            edges.extend(others.iter().filter_map(|other| Some((index, slots.get_index_of(&*other.name)?))));
+        }
+        edges.retain(|(from, to)| from != to);
+        edges
+    }
+}
+
+/// The slots that a scan found mention of, and all that is wrong with it.
+fn follow(template: &Template, slots: &Slots, scan: Scan) -> (Vec<usize>, Findings) {
+    let (mut requires, mut findings) = (Vec::new(), scan.findings);
+    for mention in scan.mentions {
+        let result = match slots.get_full(&*mention.resource) {
+            _ if findings.is_full() => break,
+            None => Err(no_resource(template, &mention.resource, &mention.place)),
+            Some((index, name, slot)) => {
+                requires.extend((!mention.doubtful).then_some(index));
+                let attribute = mention.attribute.filter(|_| !scan.unused);
+                attribute.map_or(Ok(()), |attribute| check_attribute(name, slot, &attribute, &mention.place))
+            }
+        };
+        match result {
+            Err(fault) if mention.doubtful => findings.warn(fault),
+            Err(fault) => findings.error(fault),
+            Ok(()) => {}
+        }
+    }
+    (requires, findings)
+}
+
+fn add_pseudo_parameters(frame: &mut Frame, site: &Site, identity: &Identity) {
+    let (name, id) = (&*site.stack_name, &*site.stack_id);
+    let pseudo = if frame.template.version.is_hot() {
+        [("OS::stack_name", name), ("OS::stack_id", id), ("OS::project_id", &identity.project_id)]
+    } else {
+        let region = site.region.as_ref().unwrap_or(&identity.region);
+        [("AWS::StackName", name), ("AWS::StackId", id), ("AWS::Region", region)]
+    };
+    for (key, value) in pseudo {
+        frame.parameters.entry(key.into()).or_insert_with(|| Traced::plain(value));
+    }
+}

@@ -1,0 +1,111 @@
+//! A resource that is handed out as it is.
+
+use super::Walk;
+use super::request::{Request, fit};
+use super::scope::Address;
+use crate::template::coerce::Fitting;
+use crate::template::mappings::Target;
+use crate::template::schema::{OnChange, boolean, map, string};
+use crate::template::traced::Traced;
+use crate::template::{Definition, Existing, Findings, Node, Properties, Selector, Step};
+
+/// Whether it stands in for another type, so that its properties are neither evaluated nor checked.
+pub fn is_placeholder(target: &Target) -> bool {
+    matches!(target, Target::Plain(definition) if definition.schema().name == "OS::Heat::None")
+}
+
+impl Walk {
+    pub(super) fn plain(
+        &self,
+        address: Address,
+        definition: &dyn Definition,
+        mut request: Request,
+        findings: &mut Findings,
+    ) -> Option<Step> {
+        let (scope, schema) = (&self.scopes[address.scope], definition.schema());
+        request.policies(&[], schema.snapshots, findings);
+        let existing = existing(&request, findings);
+        let may_be_made = existing.as_ref().is_none_or(|existing| existing.create_if_missing);
+        let given = std::mem::take(&mut request.properties);
+        let locate = |path: &[String]| request.origin.below(path).place;
+        let mut fitting = Fitting::new(schema.name, &locate);
+        (fitting.complete, fitting.open) = (may_be_made, schema.open_properties);
+        let mut properties = fitting.properties(&schema.properties, given);
+        for error in fitting.errors {
+            // Heat does not look at the properties of an external resource.
+            if request.external_id.is_some() { findings.warn(error) } else { findings.error(error) }
+        }
+        if let Some(description) = request.description.take()
+            && schema.property("description").is_some_and(|property| property.on_change == OnChange::Update)
+        {
+            properties.values.entry("description").or_insert(description.into());
+        }
+        if may_be_made
+            && findings.errors.is_empty()
+            && let Err(invalid) = definition.validate(&properties)
+        {
+            let about = invalid.property.as_ref().map_or_else(String::new, |name| format!("`{name}` of "));
+            let secrets = properties.sensitive.iter().filter_map(|name| properties.text(name));
+            let message =
+                secrets.fold(invalid.message, |message, secret| message.replace(secret, "(sensitive)"));
+            findings.error(
+                locate(invalid.property.as_slice()).fault(format!("{about}{}: {message}", schema.name)),
+            );
+        }
+        if !findings.errors.is_empty() || self.trial.is_some() {
+            return None;
+        }
+        let name = scope.name(address.slot);
+        Some(Step::Resource(Box::new(Node {
+            path: scope.path(address.slot),
+            name: name.to_owned(),
+            type_name: schema.name,
+            stack_name: scope.site.stack_name.clone(),
+            stack_id: scope.site.stack_id.clone(),
+            region: scope.site.region.clone(),
+            properties,
+            metadata: Traced::map(request.metadata.into_pairs().filter(|(key, _)| key != OWN))
+                .into_properties(),
+            deletion_policy: request.deletion_policy,
+            existing,
+            restrictions: scope.site.mappings.restrictions(name),
+            requires: scope.requires(address.slot),
+            pause: scope.pause(address.slot),
+            place: request.origin.place,
+        })))
+    }
+}
+
+/// The key in a resource's metadata under which it speaks to Hotplate.
+const OWN: &str = "hotplate";
+
+fn existing(request: &Request, findings: &mut Findings) -> Option<Existing> {
+    let external = request.external_id.clone().map(Selector::Id);
+    if request.metadata.value.get(OWN).is_none() {
+        return external.map(|selector| Existing { selector, create_if_missing: false });
+    }
+    let fields = [string("id"), string("name"), string("address"), boolean("create_if_missing")];
+    let schema = [map(OWN).fields([map("existing").fields(fields)])];
+    let given = Traced::map([(OWN.to_owned(), request.metadata.field(OWN))]);
+    let own = fit("`metadata`", &request.origin.below(&[OWN]), &schema, given, findings);
+    let given = Traced::plain(own.get(OWN).cloned().unwrap_or_default()).field("existing");
+    let pairs = ["id", "name", "address", "create_if_missing"].map(|key| (key.to_owned(), given.field(key)));
+    let whole_is_unknown = given.value.is_string();
+    let given: Properties = Traced::map(pairs).into_properties();
+    let text = |key| given.text(key).map(str::to_owned);
+    let selectors = [
+        external,
+        text("id").map(Selector::Id),
+        text("name").map(Selector::Name),
+        text("address").map(Selector::Address),
+    ];
+    // Empty values name nothing, so that a parameter can decide whether the resource exists.
+    let mut selectors = selectors.into_iter().flatten();
+    let selector = selectors.next()?;
+    if selectors.next().is_some() && !whole_is_unknown && given.is_known() {
+        findings.error(
+            request.fault("name an existing resource by only one of external_id, id, name and address"),
+        );
+    }
+    Some(Existing { selector, create_if_missing: given.flag("create_if_missing") == Some(true) })
+}

@@ -1,0 +1,176 @@
+//! What a template or a group asks of one resource, evaluated.
+
+use super::attributes::View;
+use super::scope::{Address, Body};
+use super::{Walk, plain};
+use crate::template::coerce::Fitting;
+use crate::template::document::{Declaration, Key, Template};
+use crate::template::eval::Eval;
+use crate::template::mappings::Target;
+use crate::template::schema::Property;
+use crate::template::traced::{Traced, is_pending, kind_of};
+use crate::template::version::Version;
+use crate::template::yaml::Yaml;
+use crate::template::{DeletionPolicy, Diagnostic, Findings, Place, Properties, Value, python};
+
+/// The part of a file that a value was computed from.
+#[derive(Clone)]
+pub struct Origin {
+    pub place: Place,
+    node: Option<Yaml>,
+}
+
+impl Origin {
+    /// Follows keys and indexes as far as the file spells them out.
+    pub fn below<S: AsRef<str>>(&self, path: &[S]) -> Self {
+        let mut origin = self.clone();
+        for key in path.iter().map(S::as_ref) {
+            let step = origin.node.take().and_then(|node| match node.as_list() {
+                Some(items) => items.get(key.parse::<usize>().ok()?).map(|item| (item.at, item.clone())),
+                None => node.pair(key).map(|pair| (pair.at, pair.value.clone())),
+            });
+            if let Some((at, node)) = step {
+                origin = Self { place: at.within(&self.place.file), node: Some(node) };
+            }
+        }
+        origin
+    }
+}
+
+#[derive(Clone)]
+pub struct Request {
+    /// As the template wrote it.
+    pub type_name: String,
+    /// Of the properties; its place is the resource's.
+    pub origin: Origin,
+    pub properties: Traced,
+    pub metadata: Traced,
+    pub update_policy: Option<(Traced, Origin)>,
+    pub deletion_policy: DeletionPolicy,
+    pub external_id: Option<String>,
+    pub description: Option<String>,
+}
+
+impl Request {
+    pub fn new(type_name: &str, origin: Origin, properties: Traced) -> Self {
+        Self {
+            type_name: type_name.to_owned(),
+            origin,
+            properties,
+            metadata: Traced::default(),
+            update_policy: None,
+            deletion_policy: DeletionPolicy::Delete,
+            external_id: None,
+            description: None,
+        }
+    }
+
+    pub fn fault(&self, message: impl Into<String>) -> Diagnostic {
+        self.origin.place.fault(message)
+    }
+
+    /// Checks what a resource has beside its properties, and returns its update policy.
+    pub fn policies(&self, update: &[Property], snapshots: bool, findings: &mut Findings) -> Properties {
+        if self.deletion_policy == DeletionPolicy::Snapshot && !snapshots {
+            findings
+                .error(self.fault(format!("{} cannot have the deletion policy Snapshot", self.type_name)));
+        }
+        let Some((policy, origin)) = &self.update_policy else { return Properties::default() };
+        let owner = format!("the update policy of {}", self.type_name);
+        fit(&owner, origin, update, policy.clone(), findings)
+    }
+}
+
+pub fn fit(
+    owner: &str,
+    origin: &Origin,
+    fields: &[Property],
+    given: Traced,
+    findings: &mut Findings,
+) -> Properties {
+    let locate = |path: &[String]| origin.below(path).place;
+    let mut fitting = Fitting::new(owner, &locate);
+    let properties = fitting.properties(fields, given);
+    fitting.errors.into_iter().for_each(|error| findings.error(error));
+    properties
+}
+
+/// The null of a missing value gives the default.
+pub fn deletion_policy(value: &Value, version: Version, place: &Place) -> Result<DeletionPolicy, Diagnostic> {
+    let is = |name: &str| *value == name || (version >= Version::Newton && *value == name.to_lowercase());
+    match value {
+        _ if value.is_null() || is_pending(value) || is("Delete") => Ok(DeletionPolicy::Delete),
+        _ if is("Retain") => Ok(DeletionPolicy::Retain),
+        _ if is("Snapshot") => Ok(DeletionPolicy::Snapshot),
+        _ => Err(place.fault("the deletion policy must be Delete, Retain or Snapshot")),
+    }
+}
+
+impl Walk {
+    /// The request, and the memory that it took.
+    pub(super) fn request(
+        &self,
+        address: Address,
+        target: &Target,
+        findings: &mut Findings,
+    ) -> Option<(Request, usize)> {
+        let scope = &self.scopes[address.scope];
+        match &scope.body {
+            Body::Group(group) => {
+                findings.keep(group.prototype.as_ref()?.request(address.slot, scope.name(address.slot)))
+            }
+            Body::Template { frame, .. } => {
+                let view = View { scopes: &self.scopes, index: address.scope };
+                let mut eval = Eval::new(frame, &self.loaded.files, &view);
+                let resource = frame.template.resources.get(scope.name(address.slot))?;
+                let request =
+                    declared(&mut eval, &frame.template, resource, plain::is_placeholder(target), findings);
+                Some((request, eval.budget.0))
+            }
+        }
+    }
+}
+
+fn declared(
+    eval: &mut Eval<'_>,
+    template: &Template,
+    resource: &Declaration,
+    placeholder: bool,
+    findings: &mut Findings,
+) -> Request {
+    let text = |key| resource.get(key).and_then(Yaml::as_str);
+    let origin = |key| Origin { place: template.place(resource.at), node: resource.get(key).cloned() };
+    let mut request =
+        Request::new(text(Key::TYPE).unwrap_or_default(), origin(Key::PROPERTIES), Traced::default());
+    request.description = text(Key::DESCRIPTION).map(str::to_owned);
+    if let Some(node) = resource.get(Key::DELETION_POLICY) {
+        let policy = eval
+            .value(node)
+            .and_then(|p| deletion_policy(&p.value, template.version, &template.place(node.at)));
+        request.deletion_policy = findings.keep(policy).unwrap_or_default();
+    }
+    if let Some(node) = resource.get(Key::EXTERNAL_ID) {
+        let id = findings.keep(eval.value(node)).unwrap_or_else(Traced::unknown).value;
+        request.external_id = python::truthy(&id).then(|| python::text(&id));
+        if request.external_id.is_some() && !is_pending(&id) && !resource.depends_on().is_empty() {
+            findings.error(request.fault("a resource with an `external_id` cannot have `depends_on`"));
+        }
+    }
+    if placeholder {
+        return Request { deletion_policy: DeletionPolicy::Delete, external_id: None, ..request };
+    }
+    let mut section = |key: Key| {
+        let node = resource.get(key)?;
+        let found = eval.properties(node, findings);
+        if found.value.is_object() || is_pending(&found.value) || !python::truthy(&found.value) {
+            return Some(found);
+        }
+        let kind = kind_of(&found.value);
+        findings.error(template.place(node.at).fault(format!("`{}` must be a map, but is {kind}", key.0)));
+        Some(Traced::unknown())
+    };
+    request.properties = section(Key::PROPERTIES).unwrap_or_default();
+    request.metadata = section(Key::METADATA).unwrap_or_default();
+    request.update_policy = section(Key::UPDATE_POLICY).map(|policy| (policy, origin(Key::UPDATE_POLICY)));
+    request
+}

@@ -1,0 +1,198 @@
+//! The state of a walk within one template or group.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use indexmap::IndexMap;
+
+use super::group::Group;
+use crate::template::eval::Frame;
+use crate::template::mappings::{Mappings, Target};
+use crate::template::traced::{Traced, is_pending};
+use crate::template::{Diagnostic, Identity, Outcome};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    pub scope: usize,
+    pub slot: usize,
+}
+
+/// Whether a part that a trial looks into will exist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Certainty {
+    Sure,
+    /// A member of a group whose size is unknown.
+    Likely,
+    /// Behind an undecided condition, or a member of an empty group. Its faults are only warnings.
+    Doubtful,
+}
+
+/// What a scope has from those around it.
+#[derive(Clone)]
+pub struct Site {
+    /// Empty at the top.
+    pub path: String,
+    pub stack_name: Arc<str>,
+    pub stack_id: Arc<str>,
+    pub region: Option<String>,
+    pub depth: usize,
+    pub pause: Duration,
+    pub certainty: Certainty,
+    pub mappings: Mappings,
+}
+
+impl Site {
+    pub fn top(identity: &Identity, mappings: Mappings) -> Self {
+        Self {
+            path: String::new(),
+            stack_name: identity.stack_name.as_str().into(),
+            stack_id: identity.stack_id.as_str().into(),
+            region: None,
+            depth: 0,
+            pause: Duration::ZERO,
+            certainty: Certainty::Sure,
+            mappings,
+        }
+    }
+}
+
+#[derive(Default)]
+pub enum State {
+    #[default]
+    Unfinished,
+    /// Passed over: nothing is known of it.
+    Unknown,
+    Finished(Box<Outcome>),
+    /// A composite whose members, in the scope of this index, are finished.
+    Unfolded(usize),
+}
+
+#[derive(Default)]
+pub struct Slot {
+    /// `None` if its type is faulty.
+    pub target: Option<Target>,
+    /// Its condition hangs on an unknown value.
+    pub undecided: bool,
+    pub requires: Vec<usize>,
+    pub pause: Duration,
+    pub state: State,
+    dependents: Vec<usize>,
+    waiting: usize,
+}
+
+impl Slot {
+    pub fn new(target: Option<Target>, undecided: bool) -> Self {
+        Self { target, undecided, ..Self::default() }
+    }
+}
+
+pub type Slots = IndexMap<Arc<str>, Slot>;
+
+pub enum Body {
+    Template {
+        frame: Box<Frame>,
+        /// It is that of an `OS::Heat::Stack`.
+        inline: bool,
+        /// Set once all is finished.
+        outputs: Vec<(Arc<str>, Result<Traced, Diagnostic>)>,
+    },
+    Group(Box<Group>),
+}
+
+pub struct Scope {
+    pub parent: Option<Address>,
+    pub site: Site,
+    pub slots: Slots,
+    pub body: Body,
+    pub unfinished: usize,
+    /// The slots that start together, last batch first. Each batch waits for the one before.
+    batches: Vec<Vec<usize>>,
+    running: usize,
+}
+
+impl Scope {
+    /// With `batches`, these set the order, and not what the slots require.
+    pub fn new(site: Site, mut slots: Slots, body: Body, mut batches: Vec<Vec<usize>>) -> Self {
+        for index in (0..slots.len()).filter(|_| batches.is_empty()) {
+            slots[index].waiting = slots[index].requires.len();
+            slots[index].requires.clone().into_iter().for_each(|other| slots[other].dependents.push(index));
+        }
+        batches.reverse();
+        Self { parent: None, site, unfinished: slots.len(), slots, body, batches, running: 0 }
+    }
+
+    /// The slots that wait for nothing.
+    pub fn first(&mut self) -> Vec<usize> {
+        self.next_batch()
+            .unwrap_or_else(|| (0..self.slots.len()).filter(|i| self.slots[*i].waiting == 0).collect())
+    }
+
+    fn next_batch(&mut self) -> Option<Vec<usize>> {
+        self.batches.pop().inspect(|batch| self.running = batch.len())
+    }
+
+    /// Finishes a slot, and returns those that it held up.
+    pub fn settle(&mut self, slot: usize, state: State) -> Vec<usize> {
+        self.slots[slot].state = state;
+        self.unfinished -= 1;
+        self.running = self.running.saturating_sub(1);
+        let mut released = std::mem::take(&mut self.slots[slot].dependents);
+        released.retain(|dependent| {
+            self.slots[*dependent].waiting -= 1;
+            self.slots[*dependent].waiting == 0
+        });
+        if self.running == 0 {
+            released.extend(self.next_batch().unwrap_or_default());
+        }
+        released
+    }
+
+    pub fn name(&self, slot: usize) -> &str {
+        self.slots.get_index(slot).map_or("", |(name, _)| name)
+    }
+
+    pub fn path(&self, slot: usize) -> String {
+        member_path(&self.site.path, self.name(slot))
+    }
+
+    pub fn requires(&self, slot: usize) -> Vec<String> {
+        self.slots[slot].requires.iter().map(|other| self.path(*other)).collect()
+    }
+
+    pub fn pause(&self, slot: usize) -> Duration {
+        self.site.pause.max(self.slots[slot].pause)
+    }
+
+    pub fn certainty(&self, slot: usize) -> Certainty {
+        if self.slots[slot].undecided { Certainty::Doubtful } else { self.site.certainty }
+    }
+
+    /// The site of a composite's members. Its name and id look like those of a nested stack in Heat, but
+    /// follow from its place, so that they need no record.
+    pub fn inside(&self, slot: usize, via: Option<Arc<str>>) -> Site {
+        let Site { stack_name, stack_id, .. } = &self.site;
+        let name = self.name(slot);
+        let mut bytes = [0; 16];
+        bytes.copy_from_slice(&digest(&SHA256, format!("{stack_id}/{name}").as_bytes()).as_ref()[..16]);
+        let id = uuid::Builder::from_random_bytes(bytes).into_uuid().to_string();
+        let unknown = [stack_id, stack_name].into_iter().find(|text| is_pending(&(***text).into()));
+        Site {
+            path: self.path(slot),
+            stack_name: unknown
+                .cloned()
+                .unwrap_or_else(|| format!("{stack_name}-{name}-{}", &id[24..]).into()),
+            stack_id: unknown.cloned().unwrap_or_else(|| id.into()),
+            region: self.site.region.clone(),
+            depth: self.site.depth + 1,
+            pause: self.pause(slot),
+            certainty: self.certainty(slot),
+            mappings: self.site.mappings.inside(name, via),
+        }
+    }
+}
+
+pub fn member_path(parent: &str, name: &str) -> String {
+    let name = name.replace('%', "%25").replace('/', "%2F");
+    if parent.is_empty() { name } else { format!("{parent}/{name}") }
+}
