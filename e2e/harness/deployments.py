@@ -4,29 +4,17 @@ from typing import Any
 
 import requests
 
-from .kube import Json
-
-
-def template(resources: Json, outputs: Json | None = None, **parameters: Json) -> Json:
-    return {
-        "heat_template_version": "2021-04-16",
-        "parameters": parameters,
-        "resources": resources,
-        "outputs": {name: {"value": value} for name, value in (outputs or {}).items()},
-    }
-
-
-def resource(type_name: str, **properties: Any) -> Json:
-    return {"type": type_name, "properties": properties}
+from .hot import Json, resource
+from .hot import server as any_server
 
 
 def server(image: str = "debian-stock", **properties: Any) -> Json:
     """On debian-stock it gets Hotplate's agent, which the template must have as `agent`."""
-    usual: Json = {"image": image, "flavor": "m1.tiny", "user_data_format": "SOFTWARE_CONFIG"}
+    usual: Json = {"image": image, "user_data_format": "SOFTWARE_CONFIG"}
     if image == "debian-stock":
         usual["user_data"] = {"get_attr": ["agent", "config"]}
     eager = {"metadata": {"os-collect-config": {"polling_interval": 1}}}
-    return resource("OS::Nova::Server", **usual | properties) | eager
+    return any_server(**usual | properties) | eager
 
 
 def script(text: str, *inputs: str, outputs: tuple[str, ...] = ("result",)) -> Json:

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import eventually
-from harness.deployments import call, deployment, inputs_of, resource, script, template
+from harness.deployments import call, deployment, inputs_of, script
+from harness.hot import resource, template
 
 BOX = {"type": "OS::Heat::DeployedServer"}
 VALUE = {"value": {"type": "string", "default": "A"}}
@@ -19,17 +20,17 @@ class Box:
 
     def __init__(self, ns, name="box", **spec):
         url = {"get_attr": ["box", "os_collect_config", "request", "metadata_url"]}
-        self.stack = ns.stack(name, template({"box": BOX}, {"url": url}), **spec).wait_ready()
+        self.stack = ns.stack(name, template({"box": BOX}, url=url), **spec).wait_ready()
         self.url = ns.secret(f"{name}-outputs")["url"]
         self.ns, self.id, self.seen = ns, self.stack.id("box"), set()
 
-    def use(self, config=None, kind="Software", outputs=None, **properties):
+    def use(self, config=None, kind="Software", **properties):
         resources = {
             "config": config or resource("OS::Heat::SoftwareConfig", **script("true", "value")),
             "job": deployment("config", "", server=self.id, **TAKES_VALUE | properties)
             | {"type": f"OS::Heat::{kind}Deployment"},
         }
-        return self.ns.stack("app", template(resources, outputs, **VALUE), cloud=None)
+        return self.ns.stack("app", template(resources) | {"parameters": VALUE}, cloud=None)
 
     def entries(self, **options):
         return call("GET", self.url, **options).json()["deployments"]
@@ -190,7 +191,7 @@ def test_a_silent_server_shows_as_blocking_and_may_still_answer(box):
 
 def test_the_endpoint_speaks_tls(new_ns, new_operator, guest_port, tmp_path):
     cert, key = tmp_path / "tls.crt", tmp_path / "tls.key"
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=guests -days 1".split()
+    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=guests", "-days", "1"]
     names = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
     subprocess.run([*request, *names], check=True, capture_output=True)
     operator = new_operator(

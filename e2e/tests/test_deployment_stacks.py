@@ -6,7 +6,8 @@ import threading
 import pytest
 
 from harness import eventually
-from harness.deployments import deployment, resource, script, server, template
+from harness.deployments import deployment, script, server
+from harness.hot import resource, template
 from harness.kube import Kube
 from harness.ssh_relay import ssh_relay
 
@@ -54,7 +55,9 @@ def test_an_output_feeds_another_server_and_deletes_run_in_a_dying_namespace(ns,
         "second": deployment("config", "two", input_values=fed, actions=ALL),
         "apart": deployment("config", "two", input_values={"value": "x"}),
     }
-    body = template(resources, {"result": {"get_attr": ["second", "result"]}}, v=TEXT)
+    body = template(resources, result={"get_attr": ["second", "result"]}) | {
+        "parameters": {"v": TEXT}
+    }
     stack = ns.stack("pair", body, parameters={"v": "A"}).wait_ready()
     ns.put("SoftwareConfig", "config", **telling(heard))
     where = {"stackRef": {"name": "pair", "resource": "two"}}
@@ -134,7 +137,7 @@ def test_a_template_pushes_over_ssh(ns, guests, heard):
                 "config", "server", ssh=ssh, input_values={"value": "A"}, actions=ALL
             ),
         }
-        body = template(resources, {"result": {"get_attr": ["job", "result"]}})
+        body = template(resources, result={"get_attr": ["job", "result"]})
         assert ns.stack("push", body).wait_ready().outputs == {"result": "A+"}
         stack.delete()
     assert heard == ["job/CREATE/A", "job/DELETE/A"]

@@ -6,7 +6,8 @@ Each test runs on all five at once, and compares their results by way.
 import pytest
 
 from harness import eventually
-from harness.deployments import call, resource, script, server, template
+from harness.deployments import call, script, server
+from harness.hot import resource, template
 from harness.ssh_relay import ssh_relay
 
 SWIFT = {"software_config_transport": "POLL_TEMP_URL"}
@@ -52,7 +53,7 @@ def fleet(module_ns, guests):
         "ssh": server(user_data_format="RAW", user_data="", key_name={"get_resource": "key"}),
     }
     outputs = {"private_key": {"get_attr": ["key", "private_key"]}}
-    stack = module_ns.stack("fleet", template(POLLING | others, outputs)).wait_ready()
+    stack = module_ns.stack("fleet", template(POLLING | others, **outputs)).wait_ready()
     with ssh_relay(stack.id("ssh")) as port:
         yield Fleet(module_ns, stack, port)
         module_ns.delete("SoftwareDeployment", "")

@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from harness.deployments import call, resource, server, template
+from harness.deployments import call, server
+from harness.hot import resource, template
 
 HANDLE = {"get_resource": "handle"}
 HEAT = "OS::Heat::WaitConditionHandle", "OS::Heat::WaitCondition"
@@ -15,9 +16,7 @@ SWIFT = "OS::Heat::SwiftSignalHandle", "OS::Heat::SwiftSignal"
 def waiting(ns, types, **properties):
     """Applies the handle alone, for its command; then the condition too."""
     resources = {"handle": {"type": types[0]}}
-    ns.stack(
-        "wait", template(resources, {"curl": {"get_attr": ["handle", "curl_cli"]}})
-    ).wait_ready()
+    ns.stack("wait", template(resources, curl={"get_attr": ["handle", "curl_cli"]})).wait_ready()
     curl = ns.secret("wait-outputs")["curl"]
 
     def signal(**body):
@@ -27,7 +26,7 @@ def waiting(ns, types, **properties):
 
     resources["wait"] = resource(types[1], handle=HANDLE, **{"timeout": 120} | properties)
     outputs = {"data": {"get_attr": ["wait", "data"]}}
-    return ns.stack("wait", template(resources, outputs)), signal
+    return ns.stack("wait", template(resources, **outputs)), signal
 
 
 @pytest.mark.parametrize("types", [HEAT, SWIFT], ids=["endpoint", "swift"])
@@ -62,7 +61,7 @@ def test_a_time_out_names_the_address(ns):
 
 def test_cloudformation_signals_go_to_the_reference(ns):
     resources = {"handle": {"type": "AWS::CloudFormation::WaitConditionHandle"}}
-    stack = ns.stack("aws", template(resources, {"url": HANDLE})).wait_ready()
+    stack = ns.stack("aws", template(resources, url=HANDLE)).wait_ready()
     url = ns.secret("aws-outputs")["url"]
     assert call("PUT", url, json={"Status": "FINE"}).status_code == 400
     assert call(
@@ -70,7 +69,7 @@ def test_cloudformation_signals_go_to_the_reference(ns):
     ).ok
 
     resources["wait"] = resource("AWS::CloudFormation::WaitCondition", Handle=HANDLE, Timeout=60)
-    ns.stack("aws", template(resources, {"data": {"get_attr": ["wait", "Data"]}}))
+    ns.stack("aws", template(resources, data={"get_attr": ["wait", "Data"]}))
     assert stack.wait_ready().outputs == {"data": '{"x": "y"}'}
     assert url.rpartition("/")[2] not in ns.visible_text()
 
@@ -86,7 +85,7 @@ def test_user_data_signals_from_a_real_guest(ns, guests, transport):
         "server": server(user_data_format="RAW", user_data=data),
         "wait": resource(HEAT[1], handle=HANDLE, timeout=170),
     }
-    body = template(resources, {"data": {"get_attr": ["wait", "data"]}})
+    body = template(resources, data={"get_attr": ["wait", "data"]})
     stack = ns.stack("boot", body, guest={"transport": transport})
     assert stack.wait_ready().outputs == {"data": '{"1": "booted"}'}
 
@@ -106,7 +105,7 @@ def test_a_policy_scales_its_group_and_cools_down(ns, transport):
     group = resource("OS::Heat::AutoScalingGroup", min_size=1, max_size=4, resource=member)
     outputs = {name: {"get_attr": [name, "alarm_url"]} for name in ("up", "down")}
     outputs["size"] = {"get_attr": ["group", "current_size"]}
-    body = template({"group": group, "up": policy(2, 0), "down": policy(-1, 3600)}, outputs)
+    body = template({"group": group, "up": policy(2, 0), "down": policy(-1, 3600)}, **outputs)
     stack = ns.stack("scale", body, guest={"transport": transport}).wait_ready()
     urls = ns.secret("scale-outputs")
 
