@@ -191,7 +191,7 @@ def test_a_silent_server_shows_as_blocking_and_may_still_answer(box):
 
 def test_the_endpoint_speaks_tls(new_ns, new_operator, guest_port, tmp_path):
     cert, key = tmp_path / "tls.crt", tmp_path / "tls.key"
-    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=guests", "-days", "1"]
+    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=guests"]
     names = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
     subprocess.run([*request, *names], check=True, capture_output=True)
     operator = new_operator(

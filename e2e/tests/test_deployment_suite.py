@@ -94,7 +94,8 @@ def journal(name, line):
 
 def test_inputs_arrive_as_text_and_outputs_come_back(fleet):
     text = 'it\'s "quoted"\n$(touch /root/ran) `id` \\ é 漢字 %s'
-    body = 'printf %s "$text" > "$heat_outputs_path.result"; echo out; echo err >&2; ! test -e /root/ran'
+    body = """printf %s "$text" > "$heat_outputs_path.result"
+        echo out; echo err >&2; ! test -e /root/ran"""
     made = fleet.deploy("text", script(body, "text"), inputValues={"text": text})
 
     for status in after_run(made, 1).values():
