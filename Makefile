@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build lab demo down test test-full lint generate
+.PHONY: help build lab demo down test test-full test-faults bench lint generate
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -23,6 +23,14 @@ test: build lab ## Run the unit tests and the quick end-to-end tests
 
 test-full: ## Run every test, with the image, Helm and Argo CD
 	$(MAKE) test ARGS="--full $(ARGS)"
+
+test-faults: build lab ## Fail every write call in each way, and kill the operator 200 times
+	HOTPLATE_SEEDS=2000 cargo test --locked engine::
+	e2e/test --full e2e/tests/test_faults.py $(ARGS)
+
+bench: lab ## Measure the release build beside Heat; ARGS picks parts
+	cargo build --locked --release
+	e2e/tool python -m bench $(ARGS)
 
 lint: ## Check the format and run the linters, for Rust, Python and shell
 	cargo fmt --check

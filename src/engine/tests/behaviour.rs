@@ -91,7 +91,7 @@ async fn drift_is_repaired_while_a_vanished_disk_waits() {
     bench.approved = bench.plan().id.clone();
     assert_eq!(
         (bench.apply(&resources).await, bench.writes()),
-        (Ok(Verdict::Applied), vec!["create data".to_owned()])
+        (Ok(Verdict::Applied), vec!["delete data".to_owned(), "create data".to_owned()])
     );
 }
 

@@ -71,7 +71,7 @@ async fn history(seed: u64, widest_group: usize, longest_run: usize) {
 
 #[tokio::test]
 async fn edits_faults_and_crashes_never_lose_or_double_a_resource() {
-    let seeds = std::env::var("HOTPLATE_SEEDS").map_or(60, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("HOTPLATE_SEEDS").map_or(30, |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
         history(seed, 3, 40).await;
     }

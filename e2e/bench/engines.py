@@ -1,0 +1,152 @@
+"""The two engines behind one interface, and what their processes cost."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Protocol
+
+from harness import lab
+from harness.kube import Json
+from harness.namespace import Namespace
+from harness.objects import condition
+from harness.project import Project
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.monotonic()
+    work()
+    return time.monotonic() - start
+
+
+def until(done: Callable[[], object], pause: float) -> None:
+    """Looks more seldom as time passes, but never so seldom that it adds 2% to a long wait."""
+    start = time.monotonic()
+    while not done():
+        waited = time.monotonic() - start
+        assert waited < 1800, "no end after half an hour"
+        time.sleep(max(pause, min(waited / 50, 0.5)))
+
+
+class Engine(Protocol):
+    def submit(self, name: str, template: Json, **parameters: str) -> None: ...
+    def wait(self, name: str) -> None: ...
+    def outputs(self, name: str) -> Json: ...
+    def delete(self, names: Iterable[str]) -> None: ...
+    def processes(self) -> list[int]: ...
+
+
+def build(engine: Engine, name: str, template: Json, **parameters: str) -> float:
+    """The seconds from the request until the engine says that it is done."""
+
+    def work() -> None:
+        engine.submit(name, template, **parameters)
+        engine.wait(name)
+
+    return seconds(work)
+
+
+class Hotplate:
+    def __init__(self, ns: Namespace, **spec: object) -> None:
+        self.ns = ns
+        self._spec = spec
+
+    def submit(self, name: str, template: Json, **parameters: str) -> None:
+        self.ns.stack(name, template, parameters=parameters or None, **self._spec)
+
+    def wait(self, name: str) -> None:
+        def ready() -> bool:
+            state = condition(self.ns.get("Stack", name))
+            assert state.get("status") != "False", state["message"]
+            return state.get("status") == "True"
+
+        until(ready, 0.02)
+
+    def outputs(self, name: str) -> Json:
+        return self.ns.handle("Stack", name).outputs
+
+    def delete(self, names: Iterable[str]) -> None:
+        doomed = [self.ns.handle("Stack", name) for name in names]
+        for stack in doomed:
+            stack.delete(wait=False)
+        for stack in doomed:
+            stack.wait_gone(1800)
+
+    def processes(self) -> list[int]:
+        assert self.ns.operator
+        return [self.ns.operator.pid]
+
+
+class Heat:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._paths: dict[str, str] = {}
+
+    def submit(self, name: str, template: Json, **parameters: str) -> None:
+        body = {"template": template, "parameters": parameters}
+        if path := self._paths.get(name):
+            before = self._show(name)["updated_time"]
+            self._project.call("PUT", "orchestration", path, body)
+            until(lambda: self._show(name)["updated_time"] != before, 0.1)
+        else:
+            reply = self._project.call(
+                "POST", "orchestration", "/stacks", body | {"stack_name": name}
+            )
+            self._paths[name] = f"/stacks/{name}/{reply['stack']['id']}"
+
+    def _show(self, name: str, outputs: bool = False) -> Json:
+        path = f"{self._paths[name]}?resolve_outputs={outputs}"
+        return dict(self._project.get("orchestration", path)["stack"])
+
+    def wait(self, name: str) -> None:
+        def complete() -> bool:
+            stack = self._show(name)
+            assert "FAILED" not in stack["stack_status"], stack["stack_status_reason"]
+            return str(stack["stack_status"]).endswith("COMPLETE")
+
+        until(complete, 0.25)
+
+    def outputs(self, name: str) -> Json:
+        listed = self._show(name, outputs=True)["outputs"]
+        return {output["output_key"]: output["output_value"] for output in listed}
+
+    def delete(self, names: Iterable[str]) -> None:
+        doomed = {name: self._paths.pop(name) for name in names}
+        for path in doomed.values():
+            self._project.call("DELETE", "orchestration", path)
+
+        def gone() -> bool:
+            listed = self._project.get("orchestration", "/stacks")["stacks"]
+            return not any(stack["stack_name"] in doomed for stack in listed)
+
+        until(gone, 1)
+
+    def processes(self) -> list[int]:
+        """The API and the engine, with its workers."""
+        files = (lab.STATE / f"openstack/run/heat-{part}.pid" for part in ("api", "engine"))
+        return [pid for file in files for pid in _family(int(file.read_text().split()[0]))]
+
+
+def _family(pid: int) -> list[int]:
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for file in lists for child in file.read_text().split()]
+    return [pid, *(member for child in children for member in _family(child))]
+
+
+def cpu_seconds(pids: list[int]) -> float:
+    fields = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids)
+    return sum(int(stat[11]) + int(stat[12]) for stat in fields) / os.sysconf("SC_CLK_TCK")
+
+
+def _mebibytes(pids: list[int], file: str, field: str) -> float:
+    lines = (line for pid in pids for line in Path(f"/proc/{pid}/{file}").read_text().splitlines())
+    return sum(int(line.split()[1]) for line in lines if line.startswith(f"{field}:")) / 1024
+
+
+def memory(pids: list[int]) -> float:
+    """In MiB, with shared pages counted once."""
+    return _mebibytes(pids, "smaps_rollup", "Pss")
+
+
+def peak_memory(pids: list[int]) -> float:
+    return _mebibytes(pids, "status", "VmHWM")

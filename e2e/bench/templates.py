@@ -1,0 +1,90 @@
+"""The templates that both engines are given."""
+
+from harness.deployments import deployment, script, server
+from harness.hot import Json, resource, template
+
+INPUT = {"type": "string", "default": "0"}
+
+
+def ref(name: str) -> Json:
+    return {"get_resource": name}
+
+
+def tier(size: int) -> Json:
+    """A network with a router, and `size` servers with a port, an address and a volume each."""
+    ssh = {"protocol": "tcp", "port_range_min": 22, "port_range_max": 22}
+    resources = {
+        "net": resource("OS::Neutron::Net"),
+        "subnet": resource("OS::Neutron::Subnet", network=ref("net"), cidr="10.8.0.0/24"),
+        "router": resource("OS::Neutron::Router", external_gateway_info={"network": "public"}),
+        "link": resource(
+            "OS::Neutron::RouterInterface", router=ref("router"), subnet=ref("subnet")
+        ),
+        "group": resource("OS::Neutron::SecurityGroup", rules=[ssh]),
+    }
+    for n in range(size):
+        port = ref(f"port{n}")
+        resources |= {
+            f"port{n}": resource(
+                "OS::Neutron::Port", network=ref("net"), security_groups=[ref("group")]
+            ),
+            f"server{n}": resource(
+                "OS::Nova::Server", image="tiny", flavor="m1.tiny", networks=[{"port": port}]
+            ),
+            f"address{n}": resource(
+                "OS::Neutron::FloatingIP", floating_network="public", port_id=port
+            ),
+            f"volume{n}": resource("OS::Cinder::Volume", size=1),
+            f"attachment{n}": resource(
+                "OS::Cinder::VolumeAttachment",
+                instance_uuid=ref(f"server{n}"),
+                volume_id=ref(f"volume{n}"),
+            ),
+        }
+    return template(resources)
+
+
+def group(count: int) -> Json:
+    """Its output `last` is `count - 1`."""
+    member = resource("OS::Heat::Value", value="%index%")
+    values = resource("OS::Heat::ResourceGroup", count=count, resource_def=member)
+    return template({"values": values}, last={"get_attr": ["values", "value", count - 1]})
+
+
+def values(count: int) -> Json:
+    """Its output `last` is `count - 1`."""
+    resources = {f"v{n}": resource("OS::Heat::Value", value=str(n)) for n in range(count)}
+    return template(resources, last={"get_attr": [f"v{count - 1}", "value"]})
+
+
+def echo(image: str, transport: str, signal: str) -> Json:
+    """A server whose output `result` is what a script in it made of the parameter `input`."""
+    box = server(image, software_config_transport=transport)
+    del box["metadata"]
+    config = script('printf %s "$input" > "$heat_outputs_path.result"', "input")
+    resources = {
+        "box": box,
+        "config": resource("OS::Heat::SoftwareConfig", **config),
+        "run": deployment(
+            "config", "box", input_values={"input": {"get_param": "input"}}, signal_transport=signal
+        ),
+    }
+    if image == "debian-stock":
+        resources["agent"] = resource("Heat::InstallConfigAgent")
+    outputs = {"result": {"get_attr": ["run", "result"]}, "server": ref("box")}
+    return template(resources, **outputs) | {"parameters": {"input": INPUT}}
+
+
+def fleet(count: int, text: str | None) -> Json:
+    """Servers for simulated agents to play, and unless `text` is None one config on them all."""
+    member = resource("OS::Heat::DeployedServer")
+    resources = {"boxes": resource("OS::Heat::ResourceGroup", count=count, resource_def=member)}
+    if text is not None:
+        resources["config"] = resource("OS::Heat::SoftwareConfig", **script(text))
+        resources["runs"] = resource(
+            "OS::Heat::SoftwareDeploymentGroup",
+            config=ref("config"),
+            servers={"get_attr": ["boxes", "refs_map"]},
+        )
+    urls = {"get_attr": ["boxes", "os_collect_config", "request", "metadata_url"]}
+    return template(resources, urls=urls)

@@ -1,0 +1,145 @@
+"""Hotplate beside Heat and the bare API."""
+
+import secrets
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+
+from harness.project import Project
+
+from . import bare, templates
+from .engines import Engine, Heat, Hotplate, build, cpu_seconds, memory, seconds
+from .rig import Rig, Row
+
+
+def _check_tier(project: Project, size: int) -> None:
+    items = project.leftovers()
+    once = dict.fromkeys(("networks", "subnets", "routers", "security_groups"), 1)
+    each = dict.fromkeys(("servers", "volumes", "floatingips"), size)
+    assert Counter(item.kind for item in items) == once | each | {"ports": size + 1}, items
+    assert all(item.body["port_id"] for item in items if item.kind == "floatingips")
+    for server in project.get("compute", "/servers/detail")["servers"]:
+        assert server["status"] == "ACTIVE" and server["os-extended-volumes:volumes_attached"]
+
+
+def _tier(rig: Rig, engine: Engine, size: int) -> dict[str, float]:
+    log = rig.project.access_log()
+    figures = {"time": build(engine, "tier", templates.tier(size)), "calls": len(log.calls())}
+    _check_tier(rig.project, size)
+    if isinstance(engine, Hotplate):
+        log = rig.project.access_log()
+        engine.ns.handle("Stack", "tier").check_now()
+        assert log.writes() == []
+        figures["check"] = len(log.calls())
+    engine.delete(["tier"])
+    assert rig.project.leftovers() == []
+    return figures
+
+
+def _bare_tier(rig: Rig, size: int) -> dict[str, float]:
+    took = seconds(lambda: bare.build(rig.project, size))
+    _check_tier(rig.project, size)
+    rig.project.purge()
+    return {"time": took}
+
+
+def tiers(rig: Rig) -> Iterator[Row]:
+    checks = {}
+    for size in (1, 10):
+        with rig.hotplate() as hotplate:
+            got = rig.medians(
+                hotplate=partial(_tier, rig, hotplate, size),
+                bare=partial(_bare_tier, rig, size),
+                heat=partial(_tier, rig, Heat(rig.project), size),
+            )
+        ours, floor = got["hotplate.time"], got["bare.time"]
+        others = f"bare API {floor:.1f} s, Heat {got['heat.time']:.1f} s"
+        work, ratio = f"Tier of {size}, apply to Ready", f"{ours / floor:.2f} x the bare API"
+        yield Row(work, f"{ours:.1f} s", others, ratio, "at most 1.15 x", ours <= 1.15 * floor)
+        checks[size] = got["hotplate.check"]
+    ours, heat = got["hotplate.calls"], got["heat.calls"]
+    work, ratio = "Cloud calls for the tier of 10", f"{ours / heat:.2f} x Heat's"
+    yield Row(work, f"{ours:.0f}", f"Heat {heat:.0f}", ratio, "a third", 3 * ours <= heat)
+    yield Row(
+        "Calls of a drift check, tier of 10",
+        f"{checks[10]:.0f}",
+        f"tier of 1: {checks[1]:.0f}",
+        f"{checks[10] / checks[1]:.1f} x",
+        "grows with types only",
+        checks[10] <= 1.5 * checks[1],
+    )
+
+
+def _faster(work: str, ours: float, heat: float, times: int) -> Row:
+    ratio, met = f"{heat / ours:.0f} x faster", heat >= times * ours
+    return Row(work, f"{ours:.2f} s", f"Heat {heat:.1f} s", ratio, f"{times} x", met)
+
+
+def reruns(rig: Rig) -> Iterator[Row]:
+    def change(engine: Engine, name: str) -> dict[str, float]:
+        if isinstance(engine, Heat):
+            # Its agent polls ever more seldom, and a restart gives Heat its best case.
+            rig.guests.run(engine.outputs(name)["server"], "systemctl restart os-collect-config")
+        value = secrets.token_hex(4)
+        took = build(engine, name, cases[name], input=value)
+        assert engine.outputs(name)["result"] == value
+        return {"time": took}
+
+    cases = {
+        "endpoint": templates.echo("debian-stock", "POLL_SERVER_CFN", "CFN_SIGNAL"),
+        "tempurl": templates.echo("debian-stock", "POLL_TEMP_URL", "TEMP_URL_SIGNAL"),
+        "heat": templates.echo("debian-heat-agents", "POLL_TEMP_URL", "TEMP_URL_SIGNAL"),
+    }
+    with rig.hotplate() as hotplate:
+        engines: dict[str, Engine] = {
+            "endpoint": hotplate,
+            "tempurl": hotplate,
+            "heat": Heat(rig.project),
+        }
+        for name, engine in engines.items():
+            build(engine, name, cases[name])
+        got = rig.medians(**{name: partial(change, it, name) for name, it in engines.items()})
+        for name, engine in engines.items():
+            engine.delete([name])
+    work = "Changed input to new outputs"
+    yield _faster(f"{work}, by the endpoint", got["endpoint.time"], got["heat.time"], 20)
+    yield _faster(f"{work}, by TempURL", got["tempurl.time"], got["heat.time"], 4)
+
+
+def groups(rig: Rig) -> Iterator[Row]:
+    def run(engine: Engine) -> dict[str, float]:
+        took = build(engine, "group", templates.group(100))
+        assert engine.outputs("group")["last"] == "99"
+        engine.delete(["group"])
+        return {"time": took}
+
+    with rig.hotplate() as hotplate:
+        got = rig.medians(hotplate=partial(run, hotplate), heat=partial(run, Heat(rig.project)))
+    yield _faster("Group of 100 OS::Heat::Value", got["hotplate.time"], got["heat.time"], 100)
+
+
+def footprint(rig: Rig) -> Iterator[Row]:
+    def run(engine: Engine) -> dict[str, float]:
+        names, pids = [f"values{n}" for n in range(100)], engine.processes()
+        before = cpu_seconds(pids)
+        for name in names:
+            engine.submit(name, templates.values(10))
+        for name in names:
+            engine.wait(name)
+        figures = {"cpu": cpu_seconds(pids) - before, "memory": memory(pids)}
+        assert all(engine.outputs(name)["last"] == "9" for name in names)
+        engine.delete(names)
+        return figures
+
+    with rig.hotplate() as hotplate:
+        got = rig.medians(hotplate=partial(run, hotplate), heat=partial(run, Heat(rig.project)))
+    for figure, title, unit, share in (("cpu", "CPU", "s", 20), ("memory", "memory", "MiB", 10)):
+        ours, heat = got[f"hotplate.{figure}"], got[f"heat.{figure}"]
+        yield Row(
+            f"100 stacks of 10 Values, {title}",
+            f"{ours:.1f} {unit}",
+            f"Heat {heat:.0f} {unit}",
+            f"1/{heat / ours:.0f}",
+            f"1/{share}",
+            share * ours <= heat,
+        )
