@@ -22,3 +22,16 @@ def server(kind: str = "OS::Nova::Server", /, **properties: Any) -> Json:
 
 def config(group: str, text: str, **properties: Any) -> Json:
     return resource("OS::Heat::SoftwareConfig", group=group, config=text, **properties)
+
+
+def idle_server(**properties: Any) -> Json:
+    """One whose image boots no guest."""
+    return resource("OS::Nova::Server", **{"image": "tiny", "flavor": "m1.tiny"} | properties)
+
+
+def ref(name: str) -> Json:
+    return {"get_resource": name}
+
+
+def attr(*path: str | int) -> Json:
+    return {"get_attr": list(path)}

@@ -17,6 +17,8 @@ mod octavia;
 mod offering;
 pub mod preflight;
 mod quota;
+#[cfg(test)]
+mod reference;
 mod registry;
 mod rest;
 mod signal;

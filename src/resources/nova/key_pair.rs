@@ -12,13 +12,16 @@ use super::rsa::{self, Keys};
 use crate::openstack::Service::Compute;
 use crate::openstack::{Cloud, Request};
 use crate::plan::{Difference, Impact, Marker, Rules};
-use crate::resources::{Candidate, Context, Error, Found, Observed, Resource, Result, keystone};
+use crate::resources::{Candidate, Change, Context, Error, Found, Observed, Resource, Result, keystone};
 use crate::template::schema::{boolean, string};
 use crate::template::{Definition, Invalid, Map, Outcome, Properties, Schema, Selector, Value};
 
 const KEY_TYPES: u32 = 2;
 const OTHER_USERS: u32 = 10;
 const KEYS: &str = "keys";
+/// Stands for the live key when Nova has none and the private half is in the record. Servers trust that
+/// key, so it is imported again, and no new one generated.
+const DELETED: &str = "deleted outside Hotplate";
 const USER_ID: &str = "userId";
 
 pub(super) struct KeyPair(Schema);
@@ -90,8 +93,16 @@ impl Definition for KeyPair {
 }
 
 impl Rules for KeyPair {
-    fn impact(&self, _: &Properties, _: &Properties, changed: &BTreeSet<String>) -> Impact {
-        if changed.contains("name") { Impact::Replace } else { Impact::DeleteThenCreate }
+    fn impact(&self, old: &Properties, new: &Properties, changed: &BTreeSet<String>) -> Impact {
+        let same_key =
+            new.text("public_key").is_none() && old.text("public_key").is_none_or(|key| key == DELETED);
+        if changed.contains("name") {
+            Impact::Replace
+        } else if same_key && changed.iter().all(|name| name == "public_key") {
+            Impact::Update
+        } else {
+            Impact::DeleteThenCreate
+        }
     }
 }
 
@@ -156,17 +167,27 @@ impl Resource for KeyPair {
         Ok(key_pairs(cx.cloud()?).await?.iter().filter_map(found).collect())
     }
 
+    async fn update(&self, cx: &Context, _: &Change) -> Result<Outcome> {
+        if get(cx, cx.id()?).await?.is_none() {
+            self.create(cx).await?;
+        }
+        self.complete(cx).await
+    }
+
     async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
-        let Some(pair) = get(cx, cx.id()?).await? else { return Ok(None) };
-        let actual = pair["public_key"].clone();
-        let swapped = cx.saved::<Keys>(KEYS)?.filter(|keys| !holds(&pair, keys));
-        let differences =
-            swapped.map(|_| Difference { property: "public_key".to_owned(), actual: actual.clone() });
-        Ok(Some(Observed {
-            outcome: outcome(cx, actual, pair)?,
-            differences: differences.into_iter().collect(),
-            broken: None,
-        }))
+        let (actual, outcome) = match (get(cx, cx.id()?).await?, cx.saved::<Keys>(KEYS)?) {
+            (Some(pair), keys) => {
+                let public = pair["public_key"].clone();
+                let swapped = keys.is_some_and(|keys| !holds(&pair, &keys));
+                (swapped.then(|| public.clone()), outcome(cx, public, pair)?)
+            }
+            (None, Some(keys)) if !keys.private.is_empty() => {
+                (Some(DELETED.into()), outcome(cx, keys.public.into(), Value::Null)?)
+            }
+            (None, _) => return Ok(None),
+        };
+        let differences = actual.map(|actual| Difference { property: "public_key".to_owned(), actual });
+        Ok(Some(Observed { outcome, differences: differences.into_iter().collect(), broken: None }))
     }
 
     /// The name is the id, and may have passed to somebody else's key or to this one's replacement.
