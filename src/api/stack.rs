@@ -217,7 +217,11 @@ impl Stack {
 
     /// Whether it is Ready at its current generation.
     pub fn is_ready(&self) -> bool {
-        let current = |ready: &Condition| Some(ready.observed_generation) == self.metadata.generation;
-        self.condition("Ready").is_some_and(|ready| ready.is_true() && current(ready))
+        self.current_condition("Ready").is_some_and(Condition::is_true)
+    }
+
+    /// The condition, if it is about the current generation.
+    pub fn current_condition(&self, type_name: &str) -> Option<&Condition> {
+        self.condition(type_name).filter(|it| Some(it.observed_generation) == self.metadata.generation)
     }
 }

@@ -1,8 +1,14 @@
 //! What the commands that talk to Kubernetes or a cloud share.
 
-use kube::Client;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Api, Client, Config};
 
 use super::Failure;
+use crate::api::{Span, Stack};
+use crate::store::{self, Kind, Owner};
 
 /// Templates are evaluated recursively, up to their documented depth.
 const THREAD_STACK: usize = 16 << 20;
@@ -21,7 +27,89 @@ pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, 
 
 /// By KUBECONFIG or `~/.kube/config`, or else as the Pod that this runs in.
 pub async fn connect() -> Result<Client, Failure> {
-    let unusable =
-        |error| Failure::Message(format!("no Kubernetes cluster is configured; set KUBECONFIG ({error})"));
-    Client::try_default().await.map_err(unusable)
+    Target::default().connect().await
+}
+
+/// Which cluster and namespace, as kubectl is told.
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Cluster")]
+pub struct Target {
+    /// The namespace [default: that of the context].
+    #[arg(short, long, value_parser = object_name)]
+    pub namespace: Option<String>,
+    /// The kubeconfig context [default: the current one].
+    #[arg(long)]
+    context: Option<String>,
+    /// The kubeconfig file [default: KUBECONFIG, or ~/.kube/config].
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+}
+
+impl Target {
+    /// The client's default namespace is the one to work in.
+    pub async fn connect(&self) -> Result<Client, Failure> {
+        let unusable = |why: String| Failure::Message(format!("the kubeconfig cannot be used: {why}"));
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let file = match &self.kubeconfig {
+            Some(path) => Some(Kubeconfig::read_from(path)),
+            None => self.context.is_some().then(Kubeconfig::read),
+        };
+        let mut config = match file {
+            Some(file) => {
+                let file = file.map_err(|error| unusable(error.to_string()))?;
+                let config = Config::from_custom_kubeconfig(file, &options).await;
+                config.map_err(|error| unusable(error.to_string()))?
+            }
+            None => Config::infer().await.map_err(|error| {
+                Failure::Message(format!("no Kubernetes cluster is configured; set KUBECONFIG ({error})"))
+            })?,
+        };
+        if let Some(namespace) = &self.namespace {
+            config.default_namespace.clone_from(namespace);
+        }
+        Client::try_from(config).map_err(|error| unusable(error.to_string()))
+    }
+}
+
+/// A failed call to Kubernetes.
+pub fn failed(step: impl std::fmt::Display) -> impl Fn(kube::Error) -> Failure {
+    move |error| Failure::Message(format!("{step}: {}", store::explain(&error)))
+}
+
+pub async fn find_stack(client: &Client, owner: &Owner) -> Result<Option<Stack>, Failure> {
+    let api: Api<Stack> = Api::namespaced(client.clone(), &owner.namespace);
+    api.get_opt(&owner.name).await.map_err(failed(format!("reading the Stack {owner}")))
+}
+
+/// A Stack that has to exist.
+pub async fn stack(client: &Client, owner: &Owner) -> Result<Stack, Failure> {
+    let Owner { name, namespace, .. } = owner;
+    let absent = || Failure::Message(format!("there is no Stack {name} in the namespace {namespace}"));
+    find_stack(client, owner).await?.ok_or_else(absent)
+}
+
+pub fn owner(client: &Client, stack: &str) -> Owner {
+    Owner::new(Kind::Stack, client.default_namespace(), stack)
+}
+
+/// Anything else would not stay one segment of a URL.
+pub fn object_name(text: &str) -> Result<String, String> {
+    let allowed = text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c));
+    let valid = allowed && (1..=253).contains(&text.len()) && text.trim_matches(['-', '.']) == text;
+    let rule = "a Kubernetes name is lower-case letters and digits, with `-` or `.` between";
+    valid.then(|| text.to_owned()).ok_or_else(|| rule.to_owned())
+}
+
+/// Also as `kubectl get -o name` prints it.
+pub fn stack_name(text: &str) -> Result<String, String> {
+    let kind = ["stack/", "stacks/", "stack.hotplate.dev/"].iter().find_map(|kind| text.strip_prefix(kind));
+    object_name(kind.unwrap_or(text))
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let duration = Span(text.to_owned()).duration()?;
+    let sane = Duration::from_millis(1)..=Duration::from_secs(24 * 3600);
+    sane.contains(&duration)
+        .then_some(duration)
+        .ok_or_else(|| "it must be above zero and at most 24h".to_owned())
 }

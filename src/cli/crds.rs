@@ -1,8 +1,6 @@
 //! `hotplate crds`.
 
-use std::io::Write;
-
-use super::Failure;
+use super::{Failure, output};
 use crate::api;
 
 /// Prints the CustomResourceDefinitions.
@@ -26,13 +24,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
         }
     }
     let manifests: Vec<_> = crds.into_iter().map(|(_, manifest)| manifest).collect();
-    let mut out = std::io::stdout().lock();
     if args.output == "json" {
-        writeln!(out, "{:#}", serde_json::json!({"apiVersion": "v1", "kind": "List", "items": manifests}))?;
-    } else {
-        for manifest in &manifests {
-            write!(out, "---\n{}", serde_saphyr::to_string(manifest)?)?;
-        }
+        return output::json(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": manifests}));
     }
-    Ok(())
+    manifests.iter().try_for_each(|it| output::text(&format!("---\n{}", serde_saphyr::to_string(it)?)))
 }

@@ -5,6 +5,7 @@ use std::io::Write;
 use kube::{Api, Client};
 use serde_json::json;
 
+use super::output::{self, Format};
 use super::{Failure, cluster};
 use crate::api::{SoftwareDeployment, SoftwareDeploymentStatus};
 use crate::engine::StoreError;
@@ -16,40 +17,38 @@ use crate::store::{Kind, Owner, Record};
 #[command(after_help = "Examples:\n  hotplate logs owner\n  hotplate logs web.motd -n team -o json")]
 pub struct Args {
     /// A SoftwareDeployment, as `kubectl get softwaredeployments` lists it.
+    #[arg(value_parser = cluster::object_name)]
     deployment: String,
-    /// Its namespace. Default: that of the current context.
-    #[arg(short, long)]
-    namespace: Option<String>,
     /// The output format. JSON also has the run and its outputs.
-    #[arg(short, long, default_value = "text", value_parser = ["text", "json"])]
-    output: String,
+    #[arg(short, long, default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    target: cluster::Target,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let status = cluster::block_on(async {
-        let client = cluster::connect().await?;
-        let namespace = args.namespace.as_deref().unwrap_or(client.default_namespace()).to_owned();
+        let client = args.target.connect().await?;
+        let namespace = client.default_namespace().to_owned();
         read(client, &namespace, &args.deployment).await
     })?;
     let SoftwareDeploymentStatus { run, stdout, stderr, status_code, outputs, conditions, .. } = status;
-    if args.output == "json" {
+    if args.output == Format::Json {
         let all = json!({"run": run, "statusCode": status_code, "stdout": stdout, "stderr": stderr, "outputs": outputs});
-        return Ok(writeln!(std::io::stdout(), "{all:#}")?);
+        return output::json(&all);
     }
     if stdout.is_none() && stderr.is_none() {
         let why = conditions.first().map_or("the operator has not seen it yet", |ready| &ready.message);
         return Err(Failure::Message(format!("{} has no output to show: {why}", args.deployment)));
     }
-    write!(std::io::stdout(), "{}", stdout.unwrap_or_default())?;
+    output::text(&stdout.unwrap_or_default())?;
     Ok(write!(std::io::stderr(), "{}", stderr.unwrap_or_default())?)
 }
 
 /// The status, with what it leaves out filled in from the record.
 async fn read(client: Client, namespace: &str, name: &str) -> Result<SoftwareDeploymentStatus, Failure> {
-    let is_name =
-        |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
     let api: Api<SoftwareDeployment> = Api::namespaced(client.clone(), namespace);
-    let found = if is_name(name) && is_name(namespace) { api.get_opt(name).await } else { Ok(None) };
+    let found = api.get_opt(name).await;
     let object =
         found.map_err(|error| Failure::Message(crate::store::explain(&error)))?.ok_or_else(|| {
             Failure::Message(format!("there is no SoftwareDeployment {name} in the namespace {namespace}"))

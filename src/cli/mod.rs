@@ -1,25 +1,39 @@
 //! The `hotplate` command. Each subcommand is a file with its arguments and a `run`.
 
+mod approve;
+mod changes;
 mod cluster;
+mod completions;
 mod convert;
 mod crds;
 mod gather;
+mod list;
 mod logs;
+mod manifest;
 mod operator;
 mod output;
 mod pack;
 mod rehearsal;
 mod render;
 mod report;
+mod plan;
+mod status;
+mod terminal;
 mod validate;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
 
 /// Runs OpenStack Heat (HOT) templates from Kubernetes, without Heat.
 #[derive(Parser)]
 #[command(name = "hotplate", version)]
+#[command(after_help = "Example:
+  hotplate pack web web.yaml --cloud-secret openstack > stack.yaml
+  hotplate plan -f stack.yaml
+  kubectl apply -f stack.yaml
+  hotplate status web --watch")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -33,7 +47,12 @@ enum Command {
     Render(render::Args),
     Pack(pack::Args),
     Logs(logs::Args),
+    Plan(plan::Args),
+    Status(status::Args),
+    Approve(approve::Args),
+    List(list::Args),
     Convert(convert::Args),
+    Completions(completions::Args),
 }
 
 /// Why a command ends with exit code 1.
@@ -44,9 +63,14 @@ pub enum Failure {
     Reported,
 }
 
-impl<E: std::error::Error> From<E> for Failure {
+impl<E: std::error::Error + 'static> From<E> for Failure {
     fn from(error: E) -> Self {
-        Self::Message(error.to_string())
+        let io = (&error as &dyn std::error::Error).downcast_ref::<std::io::Error>();
+        match io.map(std::io::Error::kind) {
+            // Nobody is left to tell.
+            Some(std::io::ErrorKind::BrokenPipe) => Self::Reported,
+            _ => Self::Message(error.to_string()),
+        }
     }
 }
 
@@ -58,15 +82,38 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Render(args) => render::run(args),
         Command::Pack(args) => pack::run(args),
         Command::Logs(args) => logs::run(args),
+        Command::Plan(args) => plan::run(args),
+        Command::Status(args) => status::run(args),
+        Command::Approve(args) => approve::run(args),
+        Command::List(args) => list::run(args),
         Command::Convert(args) => convert::run(args),
+        Command::Completions(args) => completions::run(args),
     }
 }
 
+/// The help for when kubectl runs this as its plugin.
+fn as_plugin(command: clap::Command) -> clap::Command {
+    let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    let examples = ["  ", "| ", "&& ", "("].iter().fold(examples, |text, before| {
+        text.replace(&format!("{before}hotplate "), &format!("{before}kubectl hotplate "))
+    });
+    command.after_help(examples).mut_subcommands(as_plugin)
+}
+
+fn parse() -> Cli {
+    let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
+    let command = match program.file_stem().is_some_and(|name| name == "kubectl-hotplate") {
+        true => as_plugin(Cli::command()).bin_name("kubectl hotplate"),
+        false => Cli::command(),
+    };
+    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+}
+
 pub fn main() -> ExitCode {
-    match run(Cli::parse().command) {
+    match run(parse().command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(Failure::Message(message)) => {
-            anstream::eprintln!("error: {message}");
+            anstream::eprintln!("error: {}", terminal::paint(terminal::PLAIN, message));
             ExitCode::FAILURE
         }
         Err(Failure::Reported) => ExitCode::FAILURE,

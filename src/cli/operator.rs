@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use tracing_subscriber::EnvFilter;
 
-use super::{Failure, cluster};
-use crate::api::Span;
+use super::Failure;
+use super::cluster::{self, duration};
 use crate::controller::{self, Config, Election, endpoint};
 use crate::openstack::{AddressPolicy, Options};
 
@@ -65,14 +65,6 @@ pub struct Args {
     /// The format of the log. RUST_LOG sets its level.
     #[arg(long, default_value = "text", value_parser = ["text", "json"])]
     log_format: String,
-}
-
-fn duration(text: &str) -> Result<Duration, String> {
-    let duration = Span(text.to_owned()).duration()?;
-    let sane = Duration::from_millis(1)..=Duration::from_secs(24 * 3600);
-    sane.contains(&duration)
-        .then_some(duration)
-        .ok_or_else(|| "it must be above zero and at most 24h".to_owned())
 }
 
 fn http_url(text: &str) -> Result<String, String> {

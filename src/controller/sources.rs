@@ -19,6 +19,8 @@ use crate::store::{Kind, Owner, Record};
 use crate::template::{Supplied, Value};
 
 pub type Data = BTreeMap<String, Vec<u8>>;
+/// Objects that are read in place of the cluster's, by kind, namespace and name.
+pub type StandIns = BTreeMap<[String; 3], Value>;
 
 /// A credentials Secret.
 #[derive(Clone)]
@@ -34,6 +36,7 @@ pub struct Reader<'a> {
     owner: &'a Owner,
     /// Told of each source before it is read, so that no change is missed.
     tasks: Option<&'a Tasks>,
+    stand_ins: Option<&'a StandIns>,
     read: HashSet<Source>,
     revision: digest::Context,
 }
@@ -45,7 +48,12 @@ pub fn missing(message: String) -> Failure {
 impl<'a> Reader<'a> {
     /// For a single look, as from the command line.
     pub fn new(client: &'a Client, owner: &'a Owner) -> Self {
-        Self { client, owner, tasks: None, read: HashSet::new(), revision: digest::Context::new(&SHA256) }
+        let revision = digest::Context::new(&SHA256);
+        Self { client, owner, tasks: None, stand_ins: None, read: HashSet::new(), revision }
+    }
+
+    pub fn with(self, stand_ins: &'a StandIns) -> Self {
+        Self { stand_ins: Some(stand_ins), ..self }
     }
 
     pub(super) fn following(self, tasks: &'a Tasks) -> Self {
@@ -75,6 +83,13 @@ impl<'a> Reader<'a> {
         K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + DeserializeOwned + Debug,
     {
         self.follow(kind, name);
+        let key = [kind, &self.owner.namespace, name].map(str::to_owned);
+        if let Some(object) = self.stand_ins.and_then(|all| all.get(&key)) {
+            // The cause could quote a Secret.
+            return K::deserialize(object)
+                .map(Some)
+                .map_err(|_| missing(format!("the {kind} {name} is malformed")));
+        }
         let api: Api<K> = Api::namespaced(self.client.clone(), &self.owner.namespace);
         api.get_opt(name)
             .await

@@ -28,7 +28,11 @@ pub enum Verdict {
 /// What an apply would do now. The ledger is only edited in memory.
 pub async fn plan(setting: Setting, request: &Request) -> Result<Plan, Failure> {
     let run = Run::new(setting, Some(request.program.clone()))?;
-    let mut plan = run.survey(request).await?.preview.plan;
+    let preview = run.survey(request).await?.preview;
+    if let Err(failure) = run.preflight(&preview).await {
+        run.setting.board.edit(|view| view.warnings.push(format!("applying would fail: {failure}")));
+    }
+    let mut plan = preview.plan;
     run.admit(request, &mut plan);
     Ok(plan)
 }

@@ -3,6 +3,8 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use serde_json::{Value, json};
+
 use super::{Credentials, Error, Result};
 
 impl Credentials {
@@ -30,6 +32,21 @@ impl Credentials {
             credentials.cacert = Some(read(&at_home.unwrap_or_else(|| path.into()))?);
         }
         Ok(credentials)
+    }
+
+    /// Where each cloud of the file leads, without anything secret.
+    pub fn summaries(&self) -> Result<Vec<Value>> {
+        let summary = |name: String| {
+            let (name, settings) =
+                Self { cloud_name: Some(name), region: None, ..self.clone() }.settings()?;
+            Ok(json!({
+                "name": name,
+                "auth_url": settings.text(&["auth_url"]),
+                "region": settings.text(&["region_name"]),
+                "project": settings.text(&["project_name", "project_id", "tenant_name", "tenant_id"]),
+            }))
+        };
+        self.cloud_names()?.into_iter().map(summary).collect()
     }
 }
 

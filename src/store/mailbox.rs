@@ -27,9 +27,14 @@ const SERVER: &str = "hotplate.dev/mailbox";
 /// On a trigger that holds signals.
 const SIGNALLED: &str = "hotplate.dev/signalled";
 
+/// For a single look, as from the command line.
+pub fn open(client: Client) -> Mailboxes {
+    Mailboxes::new(Arc::new(Secrets(client)))
+}
+
 /// The mailboxes of these namespaces, or of all. Starts the watch that tells of other replicas' writes.
 pub fn start(client: Client, namespaces: &[String]) -> Mailboxes {
-    let mailboxes = Mailboxes::new(Arc::new(Secrets(client.clone())));
+    let mailboxes = open(client.clone());
     if namespaces.is_empty() {
         tokio::spawn(follow(Api::all(client.clone()), mailboxes.clone()));
     }

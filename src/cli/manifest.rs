@@ -1,0 +1,170 @@
+//! Kubernetes manifests, read as kubectl and the API server would read them.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::Value;
+
+use super::{Failure, cluster};
+use crate::api::{self, Stack};
+
+pub struct Object {
+    /// The file that it is in.
+    file: String,
+    pub kind: String,
+    pub name: String,
+    pub body: Value,
+}
+
+/// The Stacks, ConfigMaps and Secrets in these files and directories.
+pub fn read(paths: &[PathBuf]) -> Result<Vec<Object>, Failure> {
+    let mut objects = Vec::new();
+    for path in paths {
+        for path in files(path).map_err(|error| about(path.display(), error))? {
+            let mut text = String::new();
+            let (file, result) = match path == Path::new("-") {
+                true => ("standard input".to_owned(), std::io::stdin().read_to_string(&mut text)),
+                false => {
+                    let result = std::fs::File::open(&path).and_then(|mut it| it.read_to_string(&mut text));
+                    (path.display().to_string(), result)
+                }
+            };
+            result.map_err(|error| about(&file, error))?;
+            objects.extend(parse(&file, &text)?);
+        }
+    }
+    Ok(objects)
+}
+
+fn about(place: impl std::fmt::Display, what: impl std::fmt::Display) -> Failure {
+    Failure::Message(format!("{place}: {what}"))
+}
+
+fn files(path: &Path) -> std::io::Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut paths = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension().is_some_and(|it| ["yaml", "yml", "json"].iter().any(|e| it == *e)));
+    paths.sort();
+    Ok(paths)
+}
+
+fn parse(file: &str, text: &str) -> Result<Vec<Object>, Failure> {
+    // A snippet could quote a Secret.
+    let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false };
+    let documents: Vec<Value> =
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| about(file, error))?;
+    let unlisted = documents.into_iter().flat_map(|document| match document["items"].as_array() {
+        Some(items) => items.clone(),
+        None => vec![document],
+    });
+    let mut objects = Vec::new();
+    for mut body in unlisted.filter(|body| !body.is_null()) {
+        if body.get("heat_template_version").is_some() {
+            return Err(about(file, "this is a template; `hotplate pack` makes a manifest of it"));
+        }
+        let (Some(version), Some(kind)) = (body["apiVersion"].as_str(), body["kind"].as_str()) else {
+            return Err(about(file, "a document has no apiVersion or no kind"));
+        };
+        let ours = version.strip_prefix(api::GROUP).is_some_and(|rest| rest.starts_with('/'));
+        if !(ours && kind == "Stack" || version == "v1" && ["ConfigMap", "Secret"].contains(&kind)) {
+            continue;
+        }
+        let name = cluster::object_name(body["metadata"]["name"].as_str().unwrap_or_default());
+        let name = name.map_err(|why| about(file, format!("metadata.name of a {kind}: {why}")))?;
+        let kind = kind.to_owned();
+        drop_fractions(&mut body);
+        objects.push(Object { file: file.to_owned(), kind, name, body });
+    }
+    Ok(objects)
+}
+
+/// kubectl sends `2.0` as `2`, and the plan's id depends on it.
+fn drop_fractions(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_fractions),
+        Value::Object(map) => map.values_mut().for_each(drop_fractions),
+        Value::Number(number) if number.is_f64() => {
+            let whole = number.as_f64().and_then(|float| float.to_string().parse::<i64>().ok());
+            whole.inspect(|whole| *number = (*whole).into());
+        }
+        _ => {}
+    }
+}
+
+impl Object {
+    pub fn fault(&self, what: impl std::fmt::Display) -> Failure {
+        about(format_args!("{}: {} {}", self.file, self.kind, self.name), what)
+    }
+
+    pub fn to_stack(&self) -> Result<Stack, Failure> {
+        let crds = api::crds()?;
+        let schema = crds
+            .iter()
+            .find(|(plural, _)| plural == "stacks")
+            .and_then(|(_, crd)| crd.pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec"));
+        let mut body = self.body.clone();
+        body["status"] = Value::Null;
+        if let Some(schema) = schema {
+            conform("spec", &mut body["spec"], schema).map_err(|what| self.fault(what))?;
+        }
+        serde_json::from_value(body).map_err(|error| self.fault(error))
+    }
+
+    /// A ConfigMap or Secret as the API server would store it.
+    pub fn stored(&self) -> Result<Value, Failure> {
+        let mut body = self.body.clone();
+        for field in ["data", "stringData", "binaryData"] {
+            let encoded = field == "binaryData" || field == "data" && self.kind == "Secret";
+            let fits = |value: &Value| match value.as_str() {
+                Some(text) => !encoded || STANDARD.decode(text).is_ok(),
+                None => false,
+            };
+            if !body[field].is_null() && !body[field].is_object() {
+                return Err(self.fault(format_args!("{field} must be a map")));
+            }
+            if let Some((key, _)) = body[field].as_object().into_iter().flatten().find(|(_, it)| !fits(it)) {
+                let wanted = if encoded { "base64" } else { "a string" };
+                return Err(self.fault(format_args!("{field}.{key} must be {wanted}")));
+            }
+        }
+        for (key, text) in self.body["stringData"].as_object().into_iter().flatten() {
+            body["data"][key] = STANDARD.encode(text.as_str().unwrap_or_default()).into();
+        }
+        Ok(body)
+    }
+}
+
+/// Drops nulls as the API server does, and refuses what its schema would: serde lets unknown fields pass.
+fn conform(path: &str, value: &mut Value, schema: &Value) -> Result<(), String> {
+    if let Some(allowed) = schema["enum"].as_array().filter(|allowed| !allowed.contains(value)) {
+        return Err(format!("{path} must be one of {}", Value::from(allowed.clone())));
+    }
+    match (value, schema["type"].as_str().unwrap_or_default()) {
+        (Value::Object(_), "object") if schema["x-kubernetes-preserve-unknown-fields"] == true => Ok(()),
+        (Value::Object(map), "object") => {
+            map.retain(|_, item| !item.is_null());
+            let mut required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            if let Some(key) = required.find(|key| !map.contains_key(*key)) {
+                return Err(format!("{path}.{key} is missing"));
+            }
+            map.iter_mut().try_for_each(|(key, item)| {
+                let inner = schema["properties"].get(key).or(schema.get("additionalProperties"));
+                let path = format!("{path}.{key}");
+                conform(&path, item, inner.ok_or_else(|| format!("there is no field {path}"))?)
+            })
+        }
+        (Value::Array(items), "array") => items
+            .iter_mut()
+            .enumerate()
+            .try_for_each(|(index, item)| conform(&format!("{path}[{index}]"), item, &schema["items"])),
+        (Value::String(text), "string") if schema["pattern"] == api::NAME => {
+            cluster::object_name(text).map(drop).map_err(|why| format!("{path}: {why}"))
+        }
+        (Value::String(_), "string") | (Value::Bool(_), "boolean") | (Value::Number(_), "integer") => Ok(()),
+        (_, wanted) => Err(format!("{path} must be of type {wanted}")),
+    }
+}

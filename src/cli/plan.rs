@@ -1,0 +1,245 @@
+//! `hotplate plan`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::{Api, Client, ResourceExt};
+use serde::Serialize;
+
+use super::cluster::{self, Target};
+use super::manifest::{self, Object};
+use super::output::{self, Format};
+use super::terminal::{self, BOLD, RED, YELLOW, paint};
+use super::{Failure, changes};
+use crate::api::{FilesKind, PlanStatus, SourceKind, Stack};
+use crate::controller::sources::{Reader, StandIns};
+use crate::controller::stack::{Inputs, setting_of};
+use crate::engine::{self, Board, Reason, Setting};
+use crate::openstack::{Clouds, Options};
+use crate::resources::Registry;
+use crate::software::Guests;
+use crate::store::{self, Kind, Owner, Record};
+
+/// Shows what applying a manifest would change. Writes nothing, to the cluster or the cloud.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hotplate plan -f stack.yaml
+  hotplate pack web web.yaml -P size=3 | hotplate plan -f - -n team")]
+pub struct Args {
+    /// A manifest, a directory of them, or - for standard input. Its ConfigMaps and Secrets stand in for
+    /// the cluster's. Repeats.
+    #[arg(short, long = "filename", value_name = "MANIFEST", required = true)]
+    files: Vec<PathBuf>,
+    /// The output format.
+    #[arg(short, long, default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    target: Target,
+}
+
+/// What applying does to one Stack.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    namespace: String,
+    name: String,
+    exists: bool,
+    #[serde(flatten)]
+    plan: PlanStatus,
+    /// The plan's id is in `spec.approvedPlan`.
+    approved: bool,
+    drift: Vec<String>,
+    warnings: Vec<String>,
+    /// A Stack of the manifest whose outputs it needs, and that has none yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    waits_for: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let objects = manifest::read(&args.files)?;
+    let reports = cluster::block_on(async {
+        let manifest = Manifest::new(&objects, &args.target).await?;
+        futures::future::try_join_all(manifest.stacks.iter().map(|stack| manifest.report(stack))).await
+    })?;
+    match (args.output, reports.as_slice()) {
+        (Format::Json, [only]) => output::json(only)?,
+        (Format::Json, all) => output::json(&all)?,
+        (Format::Text, all) => {
+            terminal::print(all.iter().map(Report::lines).collect::<Vec<_>>().join(&String::new()))?
+        }
+    }
+    for report in &reports {
+        if let Some(error) = &report.error {
+            anstream::eprintln!(
+                "error: {}",
+                paint(terminal::PLAIN, format_args!("{}: {error}", report.name))
+            );
+        }
+    }
+    if reports.iter().any(|report| report.error.is_some()) { Err(Failure::Reported) } else { Ok(()) }
+}
+
+struct Manifest {
+    client: Client,
+    clouds: Clouds,
+    stacks: Vec<Stack>,
+    stand_ins: StandIns,
+}
+
+impl Manifest {
+    async fn new(objects: &[Object], target: &Target) -> Result<Self, Failure> {
+        if objects.iter().all(|object| object.kind != "Stack") {
+            return Err(Failure::Message("the manifest has no Stack".to_owned()));
+        }
+        let (client, mut stacks, mut stand_ins) = (target.connect().await?, Vec::new(), StandIns::new());
+        for object in objects {
+            let namespace =
+                object.body["metadata"]["namespace"].as_str().unwrap_or(client.default_namespace());
+            let namespace = cluster::object_name(namespace).map_err(|why| object.fault(why))?;
+            if let Some(asked) = target.namespace.as_ref().filter(|asked| **asked != namespace) {
+                return Err(object.fault(format_args!("its namespace is {namespace}, but -n says {asked}")));
+            }
+            if object.kind == "Stack" {
+                let mut stack = object.to_stack()?;
+                stack.metadata.namespace = Some(namespace);
+                stacks.push(stack);
+                continue;
+            }
+            let mut stored = object.stored()?;
+            if object.kind == "Secret" {
+                // It is part of the revision, and applying the manifest keeps it.
+                let secrets: Api<Secret> = Api::namespaced(client.clone(), &namespace);
+                let live = secrets.get_metadata_opt(&object.name).await;
+                let live = live.map_err(cluster::failed(format!("reading the Secret {}", object.name)))?;
+                stored["metadata"]["uid"] = live.and_then(|live| live.uid()).into();
+            }
+            stand_ins.insert([object.kind.clone(), namespace, object.name.clone()], stored);
+        }
+        Ok(Self { client, clouds: Clouds::new(Options::default()), stacks, stand_ins })
+    }
+
+    async fn report(&self, wanted: &Stack) -> Result<Report, Failure> {
+        let owner = Owner::new(Kind::Stack, &wanted.namespace().unwrap_or_default(), &wanted.name_any());
+        let live = cluster::find_stack(&self.client, &owner).await?;
+        let mut report = Report {
+            namespace: owner.namespace.clone(),
+            name: owner.name.clone(),
+            exists: live.is_some(),
+            ..Report::default()
+        };
+        let stack = laid_over(wanted, live);
+        if stack.metadata.deletion_timestamp.is_some() {
+            report.warnings.push("the Stack is being deleted, and applying does not stop that".to_owned());
+        } else if stack.spec.suspend {
+            report.warnings.push("spec.suspend is set, so none of this happens until it is unset".to_owned());
+        }
+        for producer in self.producers(&stack) {
+            let producer = Owner { name: producer.name_any(), ..owner.clone() };
+            if !cluster::find_stack(&self.client, &producer).await?.is_some_and(|live| live.is_ready()) {
+                return Ok(Report { waits_for: Some(producer.name), ..report });
+            }
+            report.warnings.push(format!("this takes the outputs of {} as they are now", producer.name));
+        }
+        report.error = self.plan(&stack, &owner, &mut report).await.err().map(|failure| failure.message);
+        if let Some(secret) = self.new_secret(&stack).filter(|_| report.plan.id.is_some()) {
+            report.plan.id = None;
+            report.warnings.push(format!("the plan gets its id once the Secret {secret} exists"));
+        }
+        Ok(report)
+    }
+
+    async fn plan(&self, stack: &Stack, owner: &Owner, report: &mut Report) -> Result<(), engine::Failure> {
+        let mut inputs = Inputs::read(Reader::new(&self.client, owner).with(&self.stand_ins), stack).await?;
+        let login = inputs.login.take();
+        let request = inputs.request(stack, true).await?;
+        report.warnings.extend(request.program.warnings().iter().map(ToString::to_string));
+        let cloud = match login {
+            Some(login) => Some(self.clouds.login(&login.credentials).await.map_err(|error| {
+                engine::Failure::new(Reason::LoginFailed, format!("logging in to the cloud: {error}"))
+            })?),
+            None => None,
+        };
+        let ledger = Record::new(self.client.clone(), owner.clone()).open(&stack.stack_name()).await?;
+        let guests = Guests {
+            mailboxes: store::mailbox::open(self.client.clone()),
+            namespace: owner.namespace.clone(),
+            transport: stack.spec.guest.transport,
+            // Only the operator knows whether it has one. No URL is made here.
+            url: Some(String::new()),
+            ..Guests::default()
+        };
+        let board = Arc::new(Board::default());
+        let setting = Setting::new(Registry::global(), ledger, board.clone(), cloud, guests);
+        let plan = engine::plan(setting_of(stack, setting), &request).await?;
+        report.approved = plan.id.is_some() && plan.id == stack.spec.approved_plan;
+        let total = plan.changes.len().try_into().unwrap_or(i64::MAX);
+        report.plan = PlanStatus { id: plan.id, changes: plan.changes, total, deferred: plan.deferred };
+        board.read(|view| {
+            report.warnings.extend(view.warnings.iter().cloned());
+            match &view.drift {
+                Some(Ok(found)) => report.drift = found.iter().map(ToString::to_string).collect(),
+                Some(Err(why)) => report.warnings.push(format!("drift could not be checked: {why}")),
+                None => {}
+            }
+        });
+        Ok(())
+    }
+
+    /// The Stacks of the manifest that this one takes parameters from.
+    fn producers(&self, stack: &Stack) -> Vec<&Stack> {
+        let feeds = |other: &&Stack| {
+            let mut sources = stack.spec.parameters_from.iter();
+            other.namespace() == stack.namespace()
+                && sources.any(|from| from.kind == SourceKind::Stack && from.name == other.name_any())
+        };
+        self.stacks.iter().filter(feeds).collect()
+    }
+
+    /// A Secret whose UID is part of the revision, and that has none yet.
+    fn new_secret<'a>(&self, stack: &'a Stack) -> Option<&'a String> {
+        let files = stack.spec.files_from.iter().filter(|from| from.kind == FilesKind::Secret);
+        let values = stack.spec.parameters_from.iter().filter(|from| from.kind == SourceKind::Secret);
+        files.map(|from| &from.name).chain(values.map(|from| &from.name)).find(|name| {
+            let key = ["Secret".to_owned(), stack.namespace().unwrap_or_default(), (*name).clone()];
+            self.stand_ins.get(&key).is_some_and(|secret| secret["metadata"]["uid"].is_null())
+        })
+    }
+}
+
+/// The Stack after the apply, which keeps what others have set on it.
+fn laid_over(wanted: &Stack, live: Option<Stack>) -> Stack {
+    let Some(mut stack) = live else { return wanted.clone() };
+    stack.annotations_mut().extend(wanted.annotations().clone());
+    let approved_plan = wanted.spec.approved_plan.clone().or(stack.spec.approved_plan);
+    stack.spec = crate::api::StackSpec { approved_plan, ..wanted.spec.clone() };
+    stack
+}
+
+impl Report {
+    fn lines(&self) -> Vec<String> {
+        let Self { namespace, name, .. } = self;
+        let new = if self.exists { "" } else { " (new)" };
+        let mut lines = vec![paint(BOLD, format_args!("Stack {namespace}/{name}{new}"))];
+        match (&self.error, &self.waits_for) {
+            (Some(_), _) => lines.push(paint(RED, "It cannot be planned.")),
+            (_, Some(producer)) => {
+                lines.push(format!("It can be planned once the Stack {producer} is Ready."))
+            }
+            _ => lines.extend(changes::lines(&self.plan)),
+        }
+        lines.extend(self.drift.iter().map(|drift| paint(YELLOW, format_args!("drift: {drift}"))));
+        lines.extend(self.warnings.iter().map(|warning| paint(YELLOW, format_args!("warning: {warning}"))));
+        lines.extend(self.plan.id.as_ref().map(|id| match self.approved {
+            true => format!("It is approved as {id}."),
+            false => format!(
+                "It needs approval. Set spec.approvedPlan to {}, or after applying run:\n  \
+                 hotplate approve {name} -n {namespace} --plan {id}",
+                paint(BOLD, id)
+            ),
+        }));
+        lines
+    }
+}
