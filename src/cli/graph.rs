@@ -1,7 +1,6 @@
 //! `hotplate graph`.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -11,8 +10,7 @@ use super::report::Reporter;
 use super::{Failure, output};
 use crate::controller::sources::Reader;
 use crate::controller::stack;
-use crate::engine::{self, Head};
-use crate::plan::Entries;
+use crate::engine;
 use crate::store::Record;
 use crate::template::{Demand, Findings, Identity, Outcome, Step};
 
@@ -107,7 +105,7 @@ async fn of_stack(target: &Target, name: &str) -> Result<Vec<Vertex>, Failure> {
     let inputs = stack::Inputs::read(Reader::new(&client, &owner), &stack).await?;
     let program = inputs.request(&stack, false).await?.program;
     let ledger = Record::new(client, owner).open(&stack.stack_name()).await?;
-    let (head, entries): (Arc<Head>, Arc<Entries>) = (ledger.head(), ledger.snapshot());
+    let (head, entries) = (ledger.head(), ledger.snapshot());
     let vertices = engine::off_thread(move || {
         let (mut walk, mut vertices) = (head.walk(program, &entries, head.pin.clone())?, Vec::new());
         while let Some(step) = walk.next_step() {

@@ -7,16 +7,17 @@ mod completions;
 mod convert;
 mod crds;
 mod gather;
+mod graph;
 mod list;
 mod logs;
 mod manifest;
 mod operator;
 mod output;
 mod pack;
+mod plan;
 mod rehearsal;
 mod render;
 mod report;
-mod plan;
 mod status;
 mod terminal;
 mod validate;
@@ -24,7 +25,6 @@ mod validate;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-
 
 /// Runs OpenStack Heat (HOT) templates from Kubernetes, without Heat.
 #[derive(Parser)]
@@ -49,6 +49,7 @@ enum Command {
     Logs(logs::Args),
     Plan(plan::Args),
     Status(status::Args),
+    Graph(graph::Args),
     Approve(approve::Args),
     List(list::Args),
     Convert(convert::Args),
@@ -84,6 +85,7 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Logs(args) => logs::run(args),
         Command::Plan(args) => plan::run(args),
         Command::Status(args) => status::run(args),
+        Command::Graph(args) => graph::run(args),
         Command::Approve(args) => approve::run(args),
         Command::List(args) => list::run(args),
         Command::Convert(args) => convert::run(args),

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::run::Run;
-use super::{Failure, Reason, Request};
+use super::{Failure, Head, Reason, Request};
+use crate::openstack::Pin;
 use crate::plan::{self, Action, Change, Entries, Entry, Marker, Observation, Phase, Planner, Preview, Role};
 use crate::resources::preflight::{self, Planned};
-use crate::template::{Identity, Memory, Node, Walk};
+use crate::template::{Identity, Memory, Node, Program, Walk};
 
 pub(super) struct Survey {
     pub planner: Planner,
@@ -23,13 +24,13 @@ pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'st
     tokio::task::spawn_blocking(work).await.map_err(crashed)
 }
 
-impl Run {
-    pub fn walk(&self, request: &Request, entries: &Entries) -> Result<Walk, Failure> {
-        let head = self.ledger().head();
-        let pin = self.setting.cloud.as_ref().map(|cloud| cloud.pin()).unwrap_or_default();
+impl Head {
+    /// A walk that goes on from this record.
+    pub fn walk(&self, program: Arc<Program>, entries: &Entries, pin: Option<Pin>) -> Result<Walk, Failure> {
+        let pin = pin.unwrap_or_default();
         let identity = Identity {
-            stack_name: head.stack_name.clone(),
-            stack_id: head.stack_id.clone(),
+            stack_name: self.stack_name.clone(),
+            stack_id: self.stack_id.clone(),
             project_id: pin.project_id,
             region: pin.region,
         };
@@ -38,7 +39,7 @@ impl Run {
             composites: composites
                 .filter_map(|entry| Some((entry.shown_path().to_owned(), entry.memory()?.clone())))
                 .collect(),
-            immutable_parameters: head.immutable_parameters.clone(),
+            immutable_parameters: self.immutable_parameters.clone(),
             references: entries
                 .iter()
                 .filter(|entry| entry.path.contains('/') && !entry.outcome.sensitive_reference)
@@ -47,7 +48,14 @@ impl Run {
                 })
                 .collect(),
         };
-        Walk::new(request.program.clone(), identity, memory).map_err(|faults| Failure::invalid(&faults))
+        Walk::new(program, identity, memory).map_err(|faults| Failure::invalid(&faults))
+    }
+}
+
+impl Run {
+    pub fn walk(&self, request: &Request, entries: &Entries) -> Result<Walk, Failure> {
+        let pin = self.setting.cloud.as_ref().map(|cloud| cloud.pin());
+        self.ledger().head().walk(request.program.clone(), entries, pin)
     }
 
     /// Plans, and looks at the cloud if a check is due or the plan would touch it.
