@@ -7,6 +7,9 @@ from typing import Any, Self
 from .kube import GROUP, Json, Kube
 from .waiting import TIMEOUT, eventually
 
+# Keeps these frames out of pytest's tracebacks.
+__tracebackhide__ = True
+
 
 def condition(body: Json, kind: str = "Ready") -> Json:
     """The condition, or an empty map while the status is about an earlier spec."""

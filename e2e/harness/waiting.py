@@ -1,5 +1,6 @@
 """Waiting for something that happens in another process."""
 
+import os
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -7,7 +8,9 @@ from typing import TypeVar
 T = TypeVar("T")
 
 # Generous, because a wait ends as soon as it can and no test measures speed.
-TIMEOUT = 180.0
+TIMEOUT = float(os.environ.get("HOTPLATE_TEST_TIMEOUT") or 180)
+# Keeps these frames out of pytest's tracebacks.
+__tracebackhide__ = True
 
 
 def eventually(

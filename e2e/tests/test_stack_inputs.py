@@ -4,18 +4,11 @@ import json
 
 import pytest
 
-from harness import eventually
+from harness import eventually, hot
 
 
 def template(outputs, parameters=None, resources=None):
-    return json.dumps(
-        {
-            "heat_template_version": "2021-04-16",
-            "parameters": parameters or {},
-            "resources": resources or {},
-            "outputs": {name: {"value": value} for name, value in outputs.items()},
-        }
-    )
+    return json.dumps(hot.template(resources or {}, **outputs) | {"parameters": parameters or {}})
 
 
 def echo(**parameters):
@@ -55,7 +48,8 @@ def test_a_path_resolves_against_the_file_that_names_it(stack):
 
 def test_a_url_is_looked_up_in_files_and_never_fetched(stack):
     url = "https://files.example.com/setup.sh"
-    made = stack("url", template({"text": {"get_file": url}}))
+    resources = {"script": hot.resource("OS::Heat::Value", value={"get_file": url})}
+    made = stack("url", hot.template(resources, text={"get_attr": ["script", "value"]}))
 
     assert url in made.wait_reason("InvalidTemplate")
     assert made.patch(files={url: "packed"}).wait_ready().outputs == {"text": "packed"}
@@ -154,7 +148,7 @@ def test_a_cycle_of_stacks_is_stalled(stack):
     one = stack("one", echo(x="string"), parametersFrom=[source("Stack", "two")])
     stack("two", echo(x="string"), parametersFrom=[source("Stack", "one")])
 
-    eventually(lambda: "cycle" in one.condition().get("message", ""), "the cycle to be named")
+    assert "one -> two -> one" in one.wait_reason("DependencyCycle", through="InputMissing")
     assert one.condition("Stalled")["status"] == "True"
 
 
