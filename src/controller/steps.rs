@@ -6,7 +6,7 @@ use kube::api::ObjectMeta;
 
 use super::Operator;
 use crate::api::GROUP;
-use crate::engine::{Failure, Ledger, Reason};
+use crate::engine::{Failure, Ledger, Reason, StoreError};
 
 /// After this long a run is waiting for something, and gives its place to another.
 const STARTING: Duration = Duration::from_millis(500);
@@ -36,6 +36,29 @@ pub fn cue(metadata: &ObjectMeta) -> String {
 
 pub fn login_failed(error: crate::openstack::Error) -> Failure {
     Failure::new(Reason::LoginFailed, error.to_string())
+}
+
+/// Held during a status write.
+pub type Pen = tokio::sync::Mutex<()>;
+
+/// Does the work while `narration`, which never ends, writes status. A write that is under way is seen
+/// through: if it were dropped, it could land after the last one and stay.
+pub async fn narrated<T>(work: impl Future<Output = T>, narration: impl Future<Output = T>, pen: &Pen) -> T {
+    let work = async {
+        let result = work.await;
+        drop(pen.lock().await);
+        result
+    };
+    tokio::select! {
+        biased;
+        result = work => result,
+        never = narration => never,
+    }
+}
+
+/// Whether the run lost a race for its record, which the next one simply reads again.
+pub fn is_race(failure: &Failure) -> bool {
+    *failure == StoreError::Conflict.into()
 }
 
 /// Does the work unless `stop` comes first. Either way, what it has put in the ledger is stored.

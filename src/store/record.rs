@@ -31,6 +31,16 @@ impl Record {
         Ledger::open(Arc::new(self.clone()), fresh).await.map(Arc::new)
     }
 
+    /// Opens it for the object with this UID. One that was retained or restored gets its finalizers back.
+    pub async fn take_up(&self, stack_name: &str, uid: &str) -> Result<Arc<Ledger>, StoreError> {
+        let ledger = self.open(stack_name).await?;
+        if !ledger.exists() || ledger.head().owner == uid {
+            return Ok(ledger);
+        }
+        self.protect(true).await?;
+        self.open(stack_name).await
+    }
+
     /// The head alone, for those who want the outputs.
     pub async fn head(&self) -> Result<Option<Head>, StoreError> {
         Ledger::read_head(self).await

@@ -20,7 +20,7 @@ use self::status::Reporter;
 use super::pace::{Pace, Reconciler};
 use super::report::State;
 use super::sources::{Login, Reader};
-use super::steps::{cue, login_failed, unless};
+use super::steps::{cue, is_race, login_failed, narrated, unless};
 use super::tasks::Bell;
 use super::{Operator, kubernetes_failure};
 use crate::api::{Guest, RECONCILE_ANNOTATION, SHARD_LABEL, SoftwareDeployment};
@@ -65,17 +65,15 @@ impl Controller {
             return Ok(());
         }
         let reporter = Reporter::new(&self.operator, &self.api, &object);
-        let ended = tokio::select! {
-            biased;
-            ended = self.run(&object, inputs, &reporter, self.superseded(&fingerprint, bell)) => ended,
-            never = reporter.follow() => never,
-        };
+        let run = self.run(&object, inputs, &reporter, self.superseded(&fingerprint, bell));
+        let ended = narrated(run, reporter.follow(), &reporter.pen).await;
         let state = match ended {
             Ok(Some(state)) => state,
             Ok(None) => {
                 pace.again_within(Duration::ZERO);
                 return Ok(());
             }
+            Err(failure) if is_race(&failure) => return Err(failure),
             Err(failure) if failure.reason == Reason::KubernetesError && reporter.is_unmoved() => {
                 return Err(failure);
             }
@@ -136,7 +134,7 @@ impl Controller {
         reporter: &Reporter<'_>,
         superseded: impl Future<Output = ()>,
     ) -> Result<Option<State>, Failure> {
-        let ledger = self.record.open(&self.stack_name()).await?;
+        let ledger = self.record.take_up(&self.stack_name(), &object.uid().unwrap_or_default()).await?;
         let ledger = reporter.ledger.get_or_init(|| ledger);
         if object.metadata.deletion_timestamp.is_some() {
             if ledger.exists() {

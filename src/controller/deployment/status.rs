@@ -10,6 +10,7 @@ use tokio::time::sleep;
 use crate::api::{Condition, RunStatus, SoftwareDeployment, SoftwareDeploymentStatus};
 use crate::controller::Operator;
 use crate::controller::report::{State, write_status};
+use crate::controller::steps::Pen;
 use crate::engine::{Board, Failure, Ledger};
 use crate::resources::deployment::{self, RunState};
 use crate::software::tail;
@@ -71,6 +72,7 @@ pub struct Reporter<'a> {
     api: &'a Api<SoftwareDeployment>,
     pub board: Arc<Board>,
     pub ledger: OnceLock<Arc<Ledger>>,
+    pub pen: Pen,
     /// With the status that the API server has.
     object: Mutex<SoftwareDeployment>,
 }
@@ -86,6 +88,7 @@ impl<'a> Reporter<'a> {
             api,
             board: Arc::default(),
             ledger: OnceLock::new(),
+            pen: Pen::default(),
             object: Mutex::new(object.clone()),
         }
     }
@@ -138,6 +141,7 @@ impl<'a> Reporter<'a> {
     }
 
     async fn publish(&self, state: &State) -> Result<(), Failure> {
+        let _writing = self.pen.lock().await;
         let object = self.object.lock().clone();
         // The engine names the resource, which here is the object itself.
         let own = |message: &str| message.replacen(&format!("{}: ", object.name_any()), "", 1);

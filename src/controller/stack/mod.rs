@@ -17,7 +17,7 @@ use self::status::Reporter;
 use super::pace::{Pace, Reconciler};
 use super::report::State;
 use super::sources::{Login, Reader};
-use super::steps::{cue, login_failed, unless};
+use super::steps::{cue, is_race, login_failed, narrated, unless};
 use super::tasks::{Bell, Ring};
 use super::{Operator, kubernetes_failure};
 use crate::api::{DriftMode, RECONCILE_ANNOTATION, SourceKind, Stack};
@@ -82,11 +82,7 @@ impl Controller {
                 inputs => self.apply(&stack, inputs?, check, &reporter, superseded).await,
             }
         };
-        let ended = tokio::select! {
-            biased;
-            ended = run => ended,
-            never = reporter.follow() => never,
-        };
+        let ended = narrated(run, reporter.follow(), &reporter.pen).await;
         let state = match ended {
             Ok(Some(state)) => state,
             // Either a newer spec takes over, or the Stack is gone.
@@ -94,6 +90,7 @@ impl Controller {
                 pace.again_within(Duration::ZERO);
                 return Ok(());
             }
+            Err(failure) if is_race(&failure) => return Err(failure),
             // That says nothing of a Stack that is as it should be.
             Err(failure)
                 if failure.reason == Reason::KubernetesError
@@ -216,7 +213,7 @@ impl Controller {
                 }
                 cloud => cloud.map_err(login_failed)?,
             };
-            self.hold(stack, login.as_ref(), &ledger).await?;
+            self.hold(stack, login.as_ref()).await?;
             engine::apply(self.setting(stack, &ledger, reporter, cloud), &request).await
         };
         let Some(verdict) = unless(&ledger, work, superseded).await? else { return Ok(None) };
@@ -252,7 +249,7 @@ impl Controller {
     }
 
     async fn open(&self, stack: &Stack, reporter: &Reporter<'_>) -> Result<Arc<Ledger>, Failure> {
-        let ledger = self.record.open(&stack.stack_name()).await?;
+        let ledger = self.record.take_up(&stack.stack_name(), &stack.uid().unwrap_or_default()).await?;
         Ok(reporter.ledger.get_or_init(|| ledger).clone())
     }
 
@@ -283,7 +280,7 @@ impl Controller {
     }
 
     /// Puts the finalizer on all that a deletion will need, before there is anything to delete.
-    async fn hold(&self, stack: &Stack, login: Option<&Login>, ledger: &Ledger) -> Result<(), Failure> {
+    async fn hold(&self, stack: &Stack, login: Option<&Login>) -> Result<(), Failure> {
         let failed = |error| kubernetes_failure("adding the finalizer", &error);
         let secrets: Api<Secret> = Api::namespaced(self.operator.client.clone(), &self.owner.namespace);
         if !finalizer::set(&self.api, &stack.metadata, true).await.map_err(failed)? {
@@ -296,9 +293,6 @@ impl Controller {
             return Err(super::sources::missing(format!(
                 "spec.cloud.secretRef: the Secret {name} is being deleted"
             )));
-        }
-        if ledger.exists() && Some(&ledger.head().owner) != stack.metadata.uid.as_ref() {
-            self.record.protect(true).await?;
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use crate::api::{Condition, DriftMode, RECONCILE_ANNOTATION, Stack, StackStatus}
 use crate::controller::Operator;
 use crate::controller::deployment::Views;
 use crate::controller::report::{State, condition, shorten, write_status};
+use crate::controller::steps::Pen;
 use crate::engine::{Board, Drift, Failure, Ledger, View};
 
 /// A run that ends sooner than this writes its status once.
@@ -29,6 +30,7 @@ pub(super) struct Reporter<'a> {
     pub revision: Option<String>,
     pub board: Arc<Board>,
     pub ledger: OnceLock<Arc<Ledger>>,
+    pub pen: Pen,
     pub views: Views<'a>,
     /// As the API server has it.
     written: Mutex<StackStatus>,
@@ -46,6 +48,7 @@ impl<'a> Reporter<'a> {
             revision: None,
             board: Arc::default(),
             ledger: OnceLock::new(),
+            pen: Pen::default(),
             written,
         }
     }
@@ -115,6 +118,7 @@ impl<'a> Reporter<'a> {
     }
 
     async fn write(&self, state: &State, last: bool) -> Result<(), Failure> {
+        let _writing = self.pen.lock().await;
         let before = self.written.lock().clone();
         let status = self.board.read(|view| self.settle(&before, state, view, last));
         if status == before {
