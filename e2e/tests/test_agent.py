@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import eventually, tool_mirror
+from harness import eventually, lab, tool_mirror
 from harness.hot import config, resource, server, template
 
 ID = {"get_resource": "server"}
@@ -32,9 +32,9 @@ def server_id(module_ns, guests):
 
 
 @pytest.fixture
-def deploy(module_ns, server_id, request):
+def deploy(module_ns, server_id):
     def start(group, text):
-        name = request.node.name.replace("_", "-")[-40:].strip("-")
+        name = lab.unique_name()
         module_ns.put("SoftwareConfig", name, group=group, config=text)
         target = {"stackRef": {"name": "box", "resource": "server"}}
         return module_ns.put("SoftwareDeployment", name, configRef={"name": name}, server=target)
@@ -56,7 +56,7 @@ def test_a_missing_group_or_tool_fails_at_once(deploy):
 
 
 def test_only_root_can_read_a_run(deploy):
-    look = "su debian -c 'find /var/lib/hotplate -type f; cat /proc/$PPID/environ' 2>&1; true"
+    look = 'cd /; su debian -c "ls ${heat_outputs_path%/*}; cat /proc/$$/environ" 2>&1; true'
     seen = deploy("script", look).wait_ready().status["stdout"]
     assert [line.endswith("Permission denied") for line in seen.splitlines()] == [True, True]
 

@@ -132,7 +132,7 @@ def test_a_type_can_be_mapped_over_one_server(ns, guests):
     }
     resources = {
         "web": server("OS::Nova::Server", name="web", user_data="#!/bin/sh\necho own > /tmp/own"),
-        "plain": server("OS::Nova::Server", image="cirros"),
+        "plain": server("OS::Nova::Server", image="tiny"),
     }
     given = template(resources, id={"get_resource": "web"}, name={"get_attr": ["web", "name"]})
     stack = ns.stack("mapped", given, environments=[{"inline": yaml.safe_dump(environment)}])
@@ -175,7 +175,7 @@ def test_ssh_waits_for_the_server_and_leaves_no_agent(ns, guests, mirror):
 def test_ssh_picks_the_address_that_is_asked_for(new_ns, new_operator):
     """The operator may reach loopback alone, so it names its choice and connects nowhere."""
     ns = new_ns(operator=new_operator("--allow-cidr=127.0.0.0/8"))
-    given = pushed(image="cirros", installer_url="")
+    given = pushed(image="tiny", installer_url="")
     properties = given["resources"]["server"]["properties"]
     stack = ns.stack("pushed", given)
     stack.wait(lambda body: "no public address" in json.dumps(body["status"]), "a public address")
