@@ -7,7 +7,7 @@ A file has `resources`, and may set `role: admin` and `full: true`. Each resourc
     shows       what is there after the create: maps by the keys given, lists in any order
     attributes  what `get_attr` gives after the create
     tamper      [METHOD, PATH or "" for its own, BODY], a change by hand that must be repaired
-    update      {properties, shows}, laid over the above; the id must stay
+    update      {properties, shows}, laid over the above (null takes a property out); the id stays
     replace     {properties, shows}, laid over the update; the id must change, and all others stay
     link        true if `cloud` is another resource's path, and so outlives this one
 
@@ -69,6 +69,10 @@ class Family:
         layers = [case] + [case.get(s, {}) for s in STAGES[1 : STAGES.index(self.stage) + 1]]
         return {k: v for layer in layers for k, v in layer.get(key, {}).items()}
 
+    def properties(self, name):
+        merged = fill(self.merged(name, "properties"), self.words)
+        return {key: value for key, value in merged.items() if value is not None}
+
     def about(self, name, value):
         return fill(value, self.words | self.ids | {"id": self.ids[name]})
 
@@ -78,7 +82,7 @@ class Family:
         resources = {
             name: {
                 "type": case["type"],
-                "properties": fill(self.merged(name, "properties"), self.words),
+                "properties": self.properties(name),
                 "depends_on": case.get("depends_on", []),
             }
             for name, case in self.cases.items()

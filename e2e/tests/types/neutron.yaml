@@ -81,7 +81,7 @@ resources:
     cloud: network /ports/$id
     shows: {fixed_ips: [{ip_address: 10.7.0.20}], security_groups: [$group]}
     attributes: {subnets: [{cidr: 10.7.0.0/24}], network: {name: front}}
-    tamper: [PUT, "", {port: {security_groups: []}}]
+    tamper: [PUT, "", {port: {security_groups: [], port_security_enabled: false}}]
     update:
       properties: {allowed_address_pairs: [{ip_address: 10.7.0.99}]}
       shows: {allowed_address_pairs: [{ip_address: 10.7.0.99}]}

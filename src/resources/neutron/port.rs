@@ -141,6 +141,14 @@ impl Hooks for Port {
             };
             body.insert("fixed_ips".to_owned(), addresses);
         }
+        // Whoever switched port security off by hand had to empty these, and they cannot return without it.
+        let filled = |key: &str| body.get(key).is_some_and(|list| !items(list).is_empty());
+        if (filled("security_groups") || filled("allowed_address_pairs"))
+            && cx.properties.flag("port_security_enabled").is_none()
+            && live(cx).await?["port_security_enabled"] == false
+        {
+            body.insert("port_security_enabled".to_owned(), true.into());
+        }
         // A port that names no group is in the default one, unless it can be in none.
         if !wanted.contains_key("security_groups")
             && (change.has("security_groups") || change.has("port_security_enabled"))
