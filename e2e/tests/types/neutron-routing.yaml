@@ -19,7 +19,12 @@ resources:
   route:
     type: OS::Neutron::ExtraRoute
     properties: {router_id: {get_resource: router}, destination: 10.1.0.0/16, nexthop: 10.8.0.5}
-    replace: {properties: {nexthop: 10.8.0.6}}
+    cloud: network /routers/$router
+    link: true
+    shows: {routes: [{destination: 10.1.0.0/16, nexthop: 10.8.0.5}, $any]}
+    replace:
+      properties: {nexthop: 10.8.0.6}
+      shows: {routes: [{destination: 10.1.0.0/16, nexthop: 10.8.0.6}, $any]}
   routes:
     type: OS::Neutron::ExtraRouteSet
     properties:
@@ -34,7 +39,7 @@ resources:
       - {router: {routes: [{destination: 10.2.0.0/16, nexthop: 10.8.0.5}]}}
     update:
       properties: {routes: [{destination: 10.3.0.0/16, nexthop: 10.8.0.5}]}
-      shows: {routes: [{destination: 10.1.0.0/16, nexthop: 10.8.0.5}, {destination: 10.3.0.0/16}]}
+      shows: {routes: [{destination: 10.1.0.0/16}, {destination: 10.3.0.0/16}]}
   first:
     type: OS::Neutron::Port
     properties: {network: {get_resource: net}, fixed_ips: [{ip_address: 10.8.0.10}]}

@@ -195,10 +195,10 @@ impl<'a> Collection<'a> {
         }
     }
 
-    /// Neutron and Octavia show an administrator every project's items.
+    /// Neutron and Octavia show an administrator every project's items. Segments belong to none.
     pub(super) fn own_project(self, cloud: &Cloud) -> Option<(&'static str, &str)> {
-        matches!(self.service, Service::Network | Service::LoadBalancer)
-            .then(|| ("project_id", cloud.project_id()))
+        let owned = matches!(self.service, Service::Network | Service::LoadBalancer) && self.plural != "segments";
+        owned.then(|| ("project_id", cloud.project_id()))
     }
 
     /// What the keys of its cached look-ups start with.
