@@ -1,5 +1,6 @@
 """Public templates leave the lab as Heat left it, and nothing after the delete."""
 
+import difflib
 import json
 import os
 from pathlib import Path
@@ -34,27 +35,33 @@ def site(admin):
         yield made
 
 
-def packed(hotplate, corpus, case, site):
-    arguments = [argument for file in case["environments"] for argument in ("-e", corpus / file)]
-    for name, value in case["parameters"].items():
-        text = value if isinstance(value, str) else json.dumps(value)
-        arguments += ["-P", f"{name}={Template(text).safe_substitute(site.placeholders)}"]
-    printed = hotplate("pack", "case", corpus / case["template"], *arguments).stdout
-    return list(yaml.safe_load_all(printed))
+def packed(hotplate, corpus, case, site, folder):
+    parameters = Template(json.dumps(case["parameters"])).safe_substitute(site.placeholders)
+    last = folder / "parameters.yaml"
+    last.write_text(yaml.safe_dump({"parameters": json.loads(parameters)}))
+    files = [*(corpus / file for file in case["environments"]), last]
+    flags = [argument for file in files for argument in ("-e", file)]
+    return yaml.safe_load_all(hotplate("pack", "case", corpus / case["template"], *flags).stdout)
+
+
+def difference(heat, hotplate):
+    lines = (json.dumps(side, indent=1, sort_keys=True).splitlines() for side in (heat, hotplate))
+    return "\n".join(difflib.unified_diff(*lines, "Heat", "Hotplate", lineterm=""))
 
 
 @pytest.mark.parametrize("case", cases())
-def test_case(case, site, corpus, hotplate, operator):
+def test_case(case, site, corpus, hotplate, operator, tmp_path):
     earlier = site.cloud_wide() if case["cloud"] == "admin" else {}
     reader = Reader(site, Expected(case["snapshot"]), earlier)
     with namespaces.created(site.logins[case["cloud"]], operator) as ns:
-        for manifest in packed(hotplate, corpus, case, site):
+        for manifest in packed(hotplate, corpus, case, site, tmp_path):
             if manifest["kind"] == "Stack":
                 cloud = {"secretRef": {"name": namespaces.CREDENTIALS}}
                 manifest["spec"] |= {"cloud": cloud, "stackName": "yardstick"}
             ns.apply(manifest)
         stack = ns.handle("Stack", "case").wait_ready(timeout=600)
-        assert reader.read() == case["snapshot"]
+        if differs := difference(case["snapshot"], reader.read()):
+            pytest.fail(differs)
         keys = {*stack.outputs, *stack.status.get("sensitiveOutputs", [])}
         assert sorted(keys) == case["output_keys"]
 
