@@ -197,7 +197,8 @@ impl<'a> Collection<'a> {
 
     /// Neutron and Octavia show an administrator every project's items. Segments belong to none.
     pub(super) fn own_project(self, cloud: &Cloud) -> Option<(&'static str, &str)> {
-        let owned = matches!(self.service, Service::Network | Service::LoadBalancer) && self.plural != "segments";
+        let owned =
+            matches!(self.service, Service::Network | Service::LoadBalancer) && self.plural != "segments";
         owned.then(|| ("project_id", cloud.project_id()))
     }
 

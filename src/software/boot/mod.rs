@@ -34,7 +34,8 @@ pub fn user_data(format: Format, text: &str, document: Option<&Value>) -> Result
         }
         Format::Raw => text.to_owned(),
         Format::HeatCfnTools => {
-            let runner = Part::text("x-shellscript", Some("loguserdata"), include_str!("run_user_data.sh"));
+            let runner =
+                Part::text("x-shellscript", Some("hotplate-run-user-data"), include_str!("run_user_data.sh"));
             wrap(vec![saved_file("cfn-userdata", text), runner], document)
         }
     };
