@@ -246,7 +246,15 @@ impl Run {
     ) -> Result<Option<Marker>> {
         let draft = Entry::for_node(self.new_marker(&job.node.path), &job.node, Role::External);
         let mut cx = self.context(&draft);
-        let candidates = self.retry(&cx, || kind.look_up(&cx, &existing.selector)).await?;
+        let mut candidates = self.retry(&cx, || kind.look_up(&cx, &existing.selector)).await?;
+        // Like any property that names a resource, a parameter here may hold an id instead.
+        if let Selector::Name(text) | Selector::Address(text) = &existing.selector
+            && candidates.is_empty()
+            && text.parse::<uuid::Uuid>().is_ok()
+        {
+            let by_id = Selector::Id(text.clone());
+            candidates = self.retry(&cx, || kind.look_up(&cx, &by_id)).await?;
+        }
         let wanted = match &existing.selector {
             Selector::Id(id) => format!("{} with the id `{id}`", job.node.type_name),
             Selector::Name(name) => format!("{} named `{name}`", job.node.type_name),
