@@ -1,8 +1,180 @@
-use super::Failure;
+//! `hotplate convert`.
 
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use anstream::eprintln;
+use clap::Subcommand;
+
+use super::{Failure, gather, output, validate};
+use crate::convert::{Conversion, Source, cloudformation, cloudify, salt};
+use crate::resources::Registry;
+use crate::template::{Demand, Diagnostic, File, Findings, Program, Sources};
+
+/// Prints a HOT template made from CloudFormation, Cloudify or Salt Cloud files.
+///
+/// Whatever has no equivalent is listed on standard error, with its place and a suggestion.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:\n  hotplate convert cloudformation web.json > web.yaml")]
+pub struct Args {
+    #[command(subcommand)]
+    format: Format,
+    /// Fail, and print no template, if anything has no equivalent
+    #[arg(long, global = true)]
+    strict: bool,
+}
 
-pub fn run(_args: Args) -> Result<(), Failure> {
-    Err(Failure::Message("`convert` is not implemented".into()))
+#[derive(Subcommand)]
+enum Format {
+    /// Converts a CloudFormation template, in JSON or YAML.
+    #[command(
+        after_help = "Example:\n  hotplate convert cloudformation web.json --mapping names.yaml > web.yaml"
+    )]
+    Cloudformation {
+        /// The template
+        file: PathBuf,
+        /// A YAML file with the maps `images` and `flavors`, from AMIs and instance types to your cloud's names
+        #[arg(long, value_name = "FILE")]
+        mapping: Option<PathBuf>,
+    },
+    /// Converts a Cloudify blueprint, with its local imports and scripts.
+    #[command(
+        after_help = "Example:\n  hotplate convert cloudify blueprint.yaml --input workers=3 > app.yaml"
+    )]
+    Cloudify {
+        /// The blueprint
+        file: PathBuf,
+        /// A value in place of an input's default, for one that decides which resources there are
+        #[arg(short, long = "input", value_name = "NAME=VALUE", value_parser = gather::key_and_value)]
+        inputs: Vec<(String, String)>,
+    },
+    /// Converts Salt Cloud's provider, profile and map files.
+    #[command(
+        after_help = "Examples:\n  hotplate convert salt-cloud /etc/salt cluster.map --clouds-out clouds.yaml > cluster.yaml\n  \
+                            hotplate convert salt-cloud /etc/salt --profile small web1 web2 > web.yaml"
+    )]
+    SaltCloud {
+        /// Files, or folders of them
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// Make these servers from one profile, as `salt-cloud -p` does, and ignore any map
+        #[arg(short, long, num_args = 2.., value_names = ["PROFILE", "NAME"])]
+        profile: Vec<String>,
+        /// Write the providers' logins to this new file, as a clouds.yaml
+        #[arg(long, value_name = "FILE")]
+        clouds_out: Option<PathBuf>,
+    },
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let mut clouds = None;
+    let conversion = match args.format {
+        Format::Cloudformation { file, mapping } => {
+            cloudformation::convert(&source(&file)?, mapping.as_deref().map(source).transpose()?.as_ref())
+        }
+        Format::Cloudify { file, inputs } => cloudify::convert(&source(&file)?, &inputs, &read),
+        Format::SaltCloud { paths, profile, clouds_out } => {
+            let launch = profile.split_first().map(|(profile, names)| salt::Launch { profile, names });
+            let (conversion, text) = salt::convert(&salt_sources(&paths)?, launch, &read);
+            clouds = clouds_out.map(|path| (path, text));
+            conversion
+        }
+    };
+    let template = accepted(&conversion, args.strict)?;
+    if let Some((path, text)) = clouds {
+        let file = std::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path);
+        let written = file.and_then(|mut file| file.write_all(text.as_bytes()));
+        written.map_err(|error| Failure::Message(format!("cannot write {}: {error}", path.display())))?;
+    }
+    output::text(template)
+}
+
+/// Prints the report, and gives the template if it may be printed.
+fn accepted(conversion: &Conversion, strict: bool) -> Result<&str, Failure> {
+    let report = &conversion.report;
+    list("note", &report.notes);
+    list("no equivalent", &report.gaps);
+    list("error", &report.errors);
+    let template = conversion.template.as_deref().ok_or(Failure::Reported)?;
+    let Findings { errors: mut faults, mut warnings } = findings(template);
+    for found in faults.iter_mut().chain(&mut warnings) {
+        found.place = conversion.origin(&found.place).clone();
+    }
+    list("warning: in the HOT made from this", &warnings);
+    list("error: the HOT made from this would not be valid", &faults);
+    match report.gaps.len() {
+        _ if !faults.is_empty() => Err(Failure::Reported),
+        1 if strict => Err(Failure::Message("1 thing has no equivalent, and --strict allows none".into())),
+        count @ 2.. if strict => {
+            Err(Failure::Message(format!("{count} things have no equivalent, and --strict allows none")))
+        }
+        _ => Ok(template),
+    }
+}
+
+/// What `hotplate validate` finds.
+fn findings(template: &str) -> Findings {
+    let path = String::from("converted.yaml");
+    let file = File { content: template.into(), sensitive: false };
+    let sources = Sources { template_path: path.clone(), files: [(path, file)].into(), ..Sources::default() };
+    validate::examine(Program::check(sources, Registry::global(), Demand::Nothing))
+}
+
+fn list(label: &str, entries: &[Diagnostic]) {
+    let mut entries: Vec<_> = entries.iter().collect();
+    entries.sort_by_key(|entry| (&entry.place.file, entry.place.line));
+    for entry in entries {
+        eprintln!("{}: {label}: {}", entry.place, entry.message);
+        entry.hint.iter().for_each(|hint| eprintln!("    suggestion: {hint}"));
+    }
+}
+
+fn read(path: &str) -> Result<Vec<u8>, String> {
+    gather::read(Path::new(path)).map_err(|error| error.to_string())
+}
+
+fn source(path: &Path) -> Result<Source, Failure> {
+    let path = path.to_string_lossy().into_owned();
+    let content = read(&path).map_err(|why| Failure::Message(format!("cannot read {path}: {why}")))?;
+    Ok(Source { path, content })
+}
+
+fn salt_sources(paths: &[PathBuf]) -> Result<Vec<Source>, Failure> {
+    let mut files = Vec::new();
+    for path in paths {
+        let before = files.len();
+        if path.is_dir() {
+            find_salt_files(path, 0, &mut files)?
+        } else {
+            files.push(path.clone())
+        }
+        if files.len() == before {
+            return Err(Failure::Message(format!("{} holds no file of Salt Cloud", path.display())));
+        }
+    }
+    let distinct: indexmap::IndexSet<_> = files.into_iter().collect();
+    distinct.iter().map(|path| source(path)).collect()
+}
+
+fn find_salt_files(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<(), Failure> {
+    /// Ends a loop of symbolic links.
+    const DEEPEST: usize = 8;
+    let entries = folder
+        .read_dir()
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
+    let mut entries =
+        entries.map_err(|error| Failure::Message(format!("cannot read {}: {error}", folder.display())))?;
+    entries.sort();
+    for path in entries {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if !salt::may_hold_settings(&name, path.is_dir()) {
+            continue;
+        } else if !path.is_dir() {
+            found.push(path);
+        } else if depth < DEEPEST {
+            find_salt_files(&path, depth + 1, found)?;
+        }
+    }
+    Ok(())
 }

@@ -22,7 +22,7 @@ pub struct Inputs {
     pub parameters: Vec<(String, String)>,
 }
 
-fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+pub fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
     Ok((key.to_owned(), value.to_owned()))
 }
@@ -119,7 +119,7 @@ fn unreadable(what: impl std::fmt::Display, why: impl std::fmt::Display) -> Fail
 }
 
 /// Stops just past the size limit, which the check then reports.
-fn read(path: &Path) -> std::io::Result<Vec<u8>> {
+pub fn read(path: &Path) -> std::io::Result<Vec<u8>> {
     let mut content = Vec::new();
     std::fs::File::open(path)?.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut content)?;
     Ok(content)

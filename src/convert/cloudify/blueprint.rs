@@ -1,0 +1,335 @@
+//! Reads a blueprint with its imports, and folds each node's types into it.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+use serde_json::json;
+
+use super::kinds::{self, Kind};
+use crate::convert::input::{self, Fields, Item};
+use crate::convert::{Reader, Report, Source};
+use crate::template::yaml::Tags;
+use crate::template::{Diagnostic, Place, files};
+
+const MAX_IMPORTS: usize = 500;
+
+type Section = IndexMap<String, Item>;
+
+#[derive(Default)]
+pub struct Blueprint {
+    pub start: Place,
+    pub description: Option<String>,
+    /// Scripts are named from here, whichever file names them.
+    pub folder: String,
+    pub inputs: Section,
+    pub outputs: Section,
+    pub groups: Section,
+    pub policies: Section,
+    pub nodes: IndexMap<String, Rc<Node>>,
+    templates: Section,
+    node_types: Section,
+    relationship_types: Section,
+    data_types: Section,
+}
+
+pub struct Node {
+    pub name: String,
+    pub place: Place,
+    /// The type that it derives from and the blueprint does not define.
+    pub base: Option<String>,
+    pub kind: Option<&'static Kind>,
+    pub properties: Fields,
+    /// Those that the blueprint's own types declare.
+    pub own_properties: Vec<String>,
+    pub operations: Operations,
+    pub relationships: Vec<Relationship>,
+    pub count: Option<Item>,
+}
+
+pub struct Relationship {
+    pub place: Place,
+    /// The last part of the name of the type that it derives from, such as `contained_in`.
+    pub base: String,
+    pub target: String,
+    pub on_source: Operations,
+    pub on_target: Operations,
+}
+
+/// By the last part of the interface's name, and the operation's.
+pub type Operations = IndexMap<(String, String), Operation>;
+
+#[derive(Clone, Default)]
+pub struct Operation {
+    pub implementation: Option<Item>,
+    pub inputs: Fields,
+    pub on_manager: bool,
+}
+
+impl Node {
+    pub fn operation(&self, name: &str) -> Option<&Operation> {
+        self.operations.get(&("lifecycle".to_owned(), name.to_owned()))
+    }
+
+    pub fn is(&self, kind: &str) -> bool {
+        self.kind.is_some_and(|own| own.name == kind)
+    }
+}
+
+fn folder_of(path: &str) -> &str {
+    &path[..path.rfind('/').map_or(0, |at| at + 1)]
+}
+
+fn last_word(name: &str) -> String {
+    name.rsplit('.').next().unwrap_or_default().to_owned()
+}
+
+impl Blueprint {
+    pub fn load(
+        source: &Source,
+        inputs: &[(String, String)],
+        read: Reader,
+        report: &mut Report,
+    ) -> Result<Self, Diagnostic> {
+        let root = input::load(&source.path, &source.content, Tags::Refuse, report)?;
+        let description = root.get("description").and_then(Item::text);
+        let mut this = Self {
+            start: root.place.clone(),
+            description,
+            folder: folder_of(&source.path).into(),
+            ..Self::default()
+        };
+        let (mut pending, mut seen) = (vec![root], HashSet::from([files::normalise(&source.path)]));
+        while let Some(file) = pending.pop() {
+            for import in this.merge(&file, report) {
+                if let Some((path, content)) = this.import(&import, read, report)
+                    && seen.len() < MAX_IMPORTS
+                    && seen.insert(path.clone())
+                {
+                    pending.push(input::load(&path, &content, Tags::Refuse, report)?);
+                }
+            }
+        }
+        if this.templates.is_empty() {
+            report.error(&this.start, "this is not a Cloudify blueprint: it has no node_templates");
+        }
+        for (name, text) in inputs {
+            match this.inputs.get_mut(name) {
+                Some(input) => {
+                    let is_text = input.get("type").and_then(Item::as_str) == Some("string");
+                    let value = if is_text {
+                        json!(text)
+                    } else {
+                        input::load(name, text.as_bytes(), Tags::Refuse, report)?.value()
+                    };
+                    *input = input
+                        .merged(&input.like(&json!({"default": null})))
+                        .merged(&input.like(&json!({"default": value})));
+                }
+                None => report.error(&this.start, format!("the blueprint has no input {name}")),
+            }
+        }
+        this.nodes = this
+            .templates
+            .iter()
+            .map(|(name, item)| (name.clone(), Rc::new(this.node(name, item, report))))
+            .collect();
+        Ok(this)
+    }
+
+    /// Takes in the sections of one file, and gives its imports.
+    fn merge(&mut self, file: &Item, report: &mut Report) -> Vec<Item> {
+        let mut fields = file.fields("a blueprint", report);
+        let sections = [
+            ("inputs", &mut self.inputs),
+            ("node_templates", &mut self.templates),
+            ("node_types", &mut self.node_types),
+            ("relationships", &mut self.relationship_types),
+            ("data_types", &mut self.data_types),
+            ("groups", &mut self.groups),
+            ("policies", &mut self.policies),
+        ];
+        for (key, section) in sections {
+            for (name, item) in fields.open(key, report).into_entries() {
+                section.entry(name).or_insert(item);
+            }
+        }
+        for key in ["outputs", "capabilities"] {
+            self.outputs.extend(fields.open(key, report).into_entries());
+        }
+        let imports = fields.take("imports");
+        // What a plugin does is reported at each operation that uses it.
+        fields.take_any(&["tosca_definitions_version", "description", "dsl_definitions", "plugins"]);
+        report.leftovers(fields, "the blueprint", super::ADVICE);
+        imports.iter().flat_map(Item::items).cloned().collect()
+    }
+
+    fn import(&self, import: &Item, read: Reader, report: &mut Report) -> Option<(String, Vec<u8>)> {
+        let name = import.text().unwrap_or_default();
+        let remote = name.contains(':');
+        let places = [folder_of(&import.place.file), &self.folder]
+            .map(|folder| files::normalise(&format!("{folder}{name}")));
+        let found = places.into_iter().filter(|_| !remote).find_map(|path| Some((read(&path).ok()?, path)));
+        let built_in =
+            name.ends_with("types.yaml") && name.contains("cloudify") || remote && name.contains("openstack");
+        if found.is_none() && !built_in {
+            let why = if remote { "is not fetched" } else { "cannot be read" };
+            report.gap(
+                &import.place,
+                format!("the import {name} {why}"),
+                "if it defines types or nodes in use, save it and import it by path",
+            );
+        }
+        found.map(|(content, path)| (path, content))
+    }
+
+    /// The definitions from the most general to `name`'s own, and the type at which the chain leaves the blueprint.
+    fn lineage<'a>(types: &'a Section, name: &Item, report: &mut Report) -> (Vec<&'a Item>, Option<String>) {
+        let (mut chain, mut next) = (Vec::new(), name.text());
+        // The plugin's own definitions, which a blueprint may import by path, only say how the plugin works.
+        let is_built_in = |name: &str| {
+            name.starts_with("cloudify.")
+                && (name.contains(".openstack.") || name.starts_with("cloudify.relationships."))
+        };
+        while let Some(definition) = next
+            .as_ref()
+            .filter(|name| !is_built_in(name) && !kinds::is_plain(name))
+            .and_then(|name| types.get(name))
+        {
+            if chain.len() > types.len() {
+                report.error(&name.place, "this type derives from itself");
+                return (Vec::new(), None);
+            }
+            chain.insert(0, definition);
+            next = definition.get("derived_from").and_then(Item::text);
+        }
+        (chain, next)
+    }
+
+    /// The default of a property, which may be spread over the fields of its data type.
+    fn default_of(&self, schema: &Item, depth: usize) -> Option<Item> {
+        let data_type = schema
+            .get("type")
+            .and_then(Item::as_str)
+            .and_then(|name| self.data_types.get(name))
+            .filter(|_| depth < 3);
+        let fields = data_type.and_then(|it| it.get("properties")).into_iter().flat_map(Item::entries);
+        let defaults: crate::template::Map = fields
+            .filter_map(|(key, field)| Some((key.into(), self.default_of(field, depth + 1)?.value())))
+            .collect();
+        match (schema.get("default"), defaults.is_empty()) {
+            (own, true) => own.cloned(),
+            (own, false) => {
+                Some(own.into_iter().fold(schema.like(&defaults.into()), |under, over| under.merged(over)))
+            }
+        }
+    }
+
+    fn node(&self, name: &str, template: &Item, report: &mut Report) -> Node {
+        let mut fields = template.fields(name, report);
+        let type_name = fields.take("type").unwrap_or_else(|| {
+            report.error(&template.place, format!("the node {name} has no type"));
+            template.like(&json!(null))
+        });
+        let (chain, base) = Self::lineage(&self.node_types, &type_name, report);
+        let (mut properties, mut own_properties, mut operations) =
+            (Fields::default(), Vec::new(), Operations::new());
+        if base.as_ref().is_some_and(|base| base.ends_with(".WindowsServer")) {
+            properties.insert("use_password", type_name.like(&json!(true)));
+        }
+        for definition in chain {
+            for (key, schema) in definition.get("properties").into_iter().flat_map(Item::entries) {
+                own_properties.push(key.to_owned());
+                self.default_of(schema, 0).into_iter().for_each(|default| properties.insert(key, default));
+            }
+            overlay(&mut operations, definition.get("interfaces"), true);
+        }
+        for (key, item) in fields.open("properties", report).into_entries() {
+            let is_structured = matches!(key.as_str(), "agent_config" | "resource_config")
+                && item.only().is_none_or(|(key, _)| !key.starts_with("get_"));
+            let merged = properties
+                .get(&key)
+                .filter(|_| is_structured)
+                .map_or(item.clone(), |under| under.merged(&item));
+            properties.insert(&key, merged);
+        }
+        overlay(&mut operations, fields.take("interfaces").as_ref(), false);
+        let relationships = fields.take("relationships");
+        let relationships = relationships
+            .iter()
+            .flat_map(Item::items)
+            .filter_map(|item| self.relationship(item, report))
+            .collect();
+        let scalable = fields
+            .take("capabilities")
+            .and_then(|it| it.at(&["scalable", "properties", "default_instances"]).cloned());
+        let count = scalable.or(fields.take("instances").and_then(|it| it.get("deploy").cloned()));
+        report.leftovers(fields, name, super::ADVICE);
+        let (place, kind) = (template.place.clone(), base.as_deref().and_then(kinds::find));
+        Node {
+            name: name.to_owned(),
+            place,
+            base,
+            kind,
+            properties,
+            own_properties,
+            operations,
+            relationships,
+            count,
+        }
+    }
+
+    fn relationship(&self, item: &Item, report: &mut Report) -> Option<Relationship> {
+        let target =
+            item.get("target").and_then(Item::text).filter(|target| self.templates.contains_key(target));
+        let (Some(target), Some(type_name)) = (target, item.get("type")) else {
+            report.error(
+                &item.place,
+                "a relationship needs a type, and a target that is a node of the blueprint",
+            );
+            return None;
+        };
+        let (chain, base) = Self::lineage(&self.relationship_types, type_name, report);
+        let [on_source, on_target] = ["source_interfaces", "target_interfaces"].map(|key| {
+            let mut operations = Operations::new();
+            chain.iter().for_each(|definition| overlay(&mut operations, definition.get(key), true));
+            overlay(&mut operations, item.get(key), false);
+            operations
+        });
+        let base = base.unwrap_or_default();
+        if !base.is_empty() && !base.starts_with("cloudify.relationships.") && !base.contains(".openstack.") {
+            report.gap(
+                &item.place,
+                format!("the relationship {base} is unknown, so it only orders the nodes"),
+                "import its definition by path",
+            );
+        }
+        Some(Relationship { place: item.place.clone(), base: last_word(&base), target, on_source, on_target })
+    }
+}
+
+/// A type declares each input with a schema, where a template gives its value.
+fn overlay(operations: &mut Operations, interfaces: Option<&Item>, declared: bool) {
+    for (interface, body) in interfaces.into_iter().flat_map(Item::entries) {
+        for (name, item) in body.entries() {
+            let operation = operations.entry((last_word(interface), name.to_owned())).or_default();
+            let implementation =
+                if item.as_map().is_some() { item.get("implementation") } else { Some(item) };
+            if item.is_empty()
+                || implementation.is_some_and(|new| {
+                    operation.implementation.as_ref().is_some_and(|old| old.text() != new.text())
+                })
+            {
+                *operation = Operation::default();
+            }
+            operation.implementation =
+                implementation.or(operation.implementation.as_ref()).filter(|it| !it.is_empty()).cloned();
+            operation.on_manager |=
+                item.get("executor").and_then(Item::as_str) == Some("central_deployment_agent");
+            for (key, input) in item.get("inputs").into_iter().flat_map(Item::entries) {
+                let value = if declared { input.get("default") } else { Some(input) };
+                value.into_iter().for_each(|value| operation.inputs.insert(key, value.clone()));
+            }
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! Neutron's node types.
+
+use serde_json::json;
+
+use super::{Converter, Draft, Instance};
+use crate::convert::hot::{Resource, calls};
+use crate::convert::input::Item;
+use crate::template::{Map, Value};
+
+impl Converter<'_> {
+    pub(super) fn ids(&self, from: &Instance, kind: &str) -> Vec<Value> {
+        self.related(from, kind).iter().map(|target| calls::resource(&target.name)).collect()
+    }
+
+    /// The resource that a setting names, or else the first one of a kind that a relationship does.
+    fn linked(&mut self, draft: &mut Draft, keys: &[&str], kind: &str) -> Option<Value> {
+        self.setting(draft, keys).or_else(|| self.ids(&draft.instance, kind).into_iter().next())
+    }
+
+    pub(super) fn subnet(&mut self, draft: &mut Draft) {
+        let network = self
+            .linked(draft, &["network_id"], "Network")
+            .unwrap_or_else(|| self.manager_network(&draft.instance.node));
+        draft.resource.set("network", network);
+        self.plug(&draft.instance, "subnet", "subnet_connected_to_router");
+    }
+
+    fn plug(&mut self, instance: &Instance, property: &str, relationship: &str) {
+        for router in self.related_by(instance, relationship) {
+            let interface = Resource::interface(&instance.node.place, calls::resource(&router.name));
+            self.hot.add(
+                &instance.part(&format!("on_{}", router.name)),
+                interface.with(property, calls::resource(&instance.name)),
+            );
+        }
+    }
+
+    pub(super) fn router(&mut self, draft: &mut Draft) {
+        let mut gateway = self.setting(draft, &["external_gateway_info"]).unwrap_or(json!({}));
+        let by_default = draft.properties.take_flag("default_to_managers_external_network") != Some(false);
+        let network = self.linked(draft, &["external_network"], "Network");
+        if calls::as_call(&gateway).is_none()
+            && let Value::Object(info) = &mut gateway
+        {
+            let own = ["network_id", "network_name"].iter().filter_map(|key| info.shift_remove(*key)).last();
+            let network = own
+                .or(network)
+                .or_else(|| by_default.then(|| self.hot.external_network(&draft.resource.place)));
+            info.extend(network.map(|network| ("network".to_owned(), network)));
+        }
+        draft.resource.set("external_gateway_info", gateway);
+        let start =
+            draft.instance.node.operation("start").and_then(|start| start.inputs.get("routes")).cloned();
+        if let Some(routes) = self
+            .setting(draft, &["routes"])
+            .or_else(|| start.map(|it| self.value(&it, Some(&draft.instance))))
+        {
+            self.expect_collection(&routes);
+            let set = Resource::new("OS::Neutron::ExtraRouteSet", &draft.resource.place)
+                .with("router", calls::resource(&draft.instance.name));
+            // Not among the router's own resources: the interfaces that its next hops need wait for those.
+            self.hot.add(&format!("routes_of_{}", draft.instance.name), set.with("routes", routes));
+        }
+    }
+
+    pub(super) fn routes(&mut self, draft: &mut Draft) {
+        let (router, routes) =
+            (self.linked(draft, &["router_id"], "Router"), self.setting(draft, &["routes"]));
+        routes.iter().for_each(|routes| self.expect_collection(routes));
+        draft.resource.set("router", router);
+        draft.resource.set("routes", routes);
+    }
+
+    pub(super) fn port(&mut self, draft: &mut Draft) {
+        let instance = draft.instance.clone();
+        let subnet = self.related_by(&instance, "port_connected_to_subnet").into_iter().next();
+        let any_subnet = subnet.clone().or_else(|| self.related(&instance, "Subnet").into_iter().next());
+        let network = self
+            .linked(draft, &["network_id"], "Network")
+            .or(any_subnet.map(|it| calls::attribute(&it.name, "network_id")));
+        draft.resource.set("network", network.unwrap_or_else(|| self.manager_network(&instance.node)));
+        let address = self.setting(draft, &["fixed_ip"]).map(|address| ("ip_address".to_owned(), address));
+        let fixed: Map = subnet
+            .map(|it| ("subnet".to_owned(), calls::resource(&it.name)))
+            .into_iter()
+            .chain(address)
+            .collect();
+        draft.resource.set("fixed_ips", (!fixed.is_empty()).then(|| json!([fixed])));
+
+        // Nova takes no groups beside a port, so those of its server go here.
+        let mut groups = self.security_groups(draft);
+        let servers = self.instances.values().flatten().filter(|it| it.node.is("Server"));
+        let mut users: Vec<_> = servers
+            .filter(|it| self.related(it, "Port").iter().any(|port| port.name == instance.name))
+            .cloned()
+            .collect();
+        users.sort_by(|a, b| a.name.cmp(&b.name));
+        for server in users {
+            let named = server
+                .node
+                .kind
+                .map(|kind| self.draft(&server, kind))
+                .map(|mut draft| self.security_groups(&mut draft));
+            groups.extend(named.into_iter().flatten());
+        }
+        draft.resource.set("security_groups", distinct(groups));
+        self.plug(&instance, "port", "port_connected_to_router");
+        self.associate(&instance, &calls::resource(&instance.name));
+    }
+
+    /// Lists of groups: those that the arguments name, and those that relationships do.
+    pub(super) fn security_groups(&mut self, draft: &mut Draft) -> Vec<Value> {
+        let named = self.setting(draft, &["security_groups"]);
+        named.iter().for_each(|groups| self.expect_collection(groups));
+        let plain = |group: &Value| match group.get("id").or(group.get("name")).unwrap_or(group) {
+            by_name if by_name["get_attr"][2] == "name" => json!({"get_resource": by_name["get_attr"][0]}),
+            other => other.clone(),
+        };
+        let named = named.map(|groups| {
+            groups.as_array().map_or(groups.clone(), |groups| groups.iter().map(plain).collect())
+        });
+        named.into_iter().chain([self.ids(&draft.instance, "SecurityGroup").into()]).collect()
+    }
+
+    pub(super) fn associate(&mut self, instance: &Instance, port: &Value) {
+        let bases = ["port_connected_to_floating_ip", "server_connected_to_floating_ip"];
+        for address in bases.iter().flat_map(|base| self.related_by(instance, base)).collect::<Vec<_>>() {
+            let id = calls::resource(&address.name);
+            if self.hot.resources.values().any(|other| other.properties.get("floatingip_id") == Some(&id)) {
+                let message = format!("{} is wanted by several ports, and goes to the first", address.name);
+                self.hot.report.gap(
+                    &instance.node.place,
+                    message,
+                    "put the floating IP in one scaling group with its server",
+                );
+                continue;
+            }
+            self.hot.add(
+                &instance.part(&address.name),
+                Resource::association(&instance.node.place, id, port.clone()),
+            );
+        }
+    }
+
+    pub(super) fn floating_ip(&mut self, draft: &mut Draft) {
+        let network = self.linked(draft, &["floating_network_id", "floating_network_name"], "Network");
+        draft.resource.set(
+            "floating_network",
+            network.unwrap_or_else(|| self.hot.external_network(&draft.resource.place)),
+        );
+        draft.properties.take("allow_reallocation");
+    }
+
+    pub(super) fn security_group(&mut self, draft: &mut Draft) {
+        let instance = draft.instance.clone();
+        self.lift(draft, &["description"]);
+        if let Some(item) = draft.properties.take("disable_default_egress_rules") {
+            let disabled = self.decide(&item, &instance).and_then(|it| it.flag()) == Some(true);
+            draft.resource.set("default_egress_rules", disabled.then_some(false));
+        }
+        let is_old = instance.node.base.as_ref().is_some_and(|base| base.starts_with("cloudify.openstack."));
+        let configured = instance
+            .node
+            .operation("configure")
+            .and_then(|it| it.inputs.get("security_group_rules"))
+            .cloned();
+        let listed = draft.properties.take_any(&["rules", "security_group_rules"]);
+        let mut rules = Vec::new();
+        for item in self.entries(configured.or(listed), &instance) {
+            rules.push(self.rule(&item, &instance, is_old));
+        }
+        // Egress rules in the list would replace the default ones, which the plugin keeps. Rules added to an
+        // existing group must be resources too.
+        let keeps_defaults = !draft.resource.properties.contains_key("default_egress_rules");
+        let apart = |rule: &Map| {
+            draft.found || keeps_defaults && rule.get("direction").is_some_and(|it| it != "ingress")
+        };
+        let (apart, mut inline): (Vec<_>, Vec<_>) = rules.into_iter().partition(apart);
+        for (at, properties) in apart.into_iter().enumerate().filter(|_| !draft.found || !is_old) {
+            let rule = Resource {
+                properties,
+                ..Resource::new("OS::Neutron::SecurityGroupRule", &instance.node.place)
+            };
+            self.hot.add(
+                &instance.part(&format!("rule{}", at + 1)),
+                rule.with("security_group", calls::resource(&instance.name)),
+            );
+        }
+        for rule in &mut inline {
+            if let Some(remote) = rule.shift_remove("remote_group") {
+                rule.insert("remote_mode".into(), "remote_group_id".into());
+                rule.extend(
+                    (remote != calls::resource(&instance.name))
+                        .then(|| ("remote_group_id".to_owned(), remote)),
+                );
+            }
+        }
+        draft.resource.set("rules", inline);
+    }
+
+    /// In version 2 a rule is for all TCP ports from anywhere, unless it says otherwise.
+    fn rule(&mut self, item: &Item, instance: &Instance, is_old: bool) -> Map {
+        let mut fields = item.fields("a rule", &mut self.hot.report);
+        let node = fields
+            .take("remote_group_node")
+            .and_then(|node| self.seen_from(Some(instance), node.as_str()?).into_iter().next());
+        let named = fields
+            .take_any(&["remote_group_id", "remote_group_name"])
+            .map(|group| self.value(&group, Some(instance)));
+        let remote = node.map(|node| calls::resource(&node.name)).or(named);
+        let port = self.take(&mut fields, "port", instance);
+        let is_ipv6 =
+            item.get("remote_ip_prefix").and_then(Item::as_str).is_some_and(|prefix| prefix.contains(':'));
+        let anywhere =
+            if item.get("ethertype").and_then(Item::as_str) == Some("IPv6") { "::/0" } else { "0.0.0.0/0" };
+        let defaults = [
+            ("direction", None),
+            ("ethertype", is_ipv6.then(|| json!("IPv6"))),
+            ("protocol", is_old.then(|| json!("tcp"))),
+            ("port_range_min", port.clone()),
+            ("port_range_max", port),
+            ("remote_ip_prefix", (is_old && remote.is_none()).then(|| json!(anywhere))),
+        ];
+        let mut rule = Map::new();
+        for (key, default) in defaults {
+            let written = item.as_map().is_some_and(|map| map.contains_key(key));
+            rule.extend(
+                self.take(&mut fields, key, instance)
+                    .or(default.filter(|_| !written))
+                    .map(|value| (key.to_owned(), value)),
+            );
+        }
+        rule.extend(remote.map(|remote| ("remote_group".to_owned(), remote)));
+        self.hot.report.leftovers(
+            fields,
+            &instance.node.name,
+            &[("description", "only an OS::Neutron::SecurityGroupRule has one")],
+        );
+        rule
+    }
+
+    pub(super) fn security_group_rule(&mut self, draft: &mut Draft) {
+        let group = self.linked(draft, &["security_group_id"], "SecurityGroup");
+        draft.resource.set("security_group", group);
+    }
+
+    pub(super) fn rbac_policy(&mut self, draft: &mut Draft) {
+        let target = self.related_by(&draft.instance, "rbac_policy_applied_to").into_iter().next();
+        draft.resource.set("object_id", target.as_ref().map(|target| calls::resource(&target.name)));
+        draft
+            .resource
+            .set("object_type", target.and_then(|target| target.node.kind).map(|kind| kind.section));
+    }
+}
+
+/// One list of several, some of which may be computed.
+pub fn distinct(lists: Vec<Value>) -> Value {
+    let mut written = Vec::new();
+    for item in lists.iter().filter_map(Value::as_array).flatten() {
+        if !written.contains(item) {
+            written.push(item.clone());
+        }
+    }
+    let mut lists: Vec<_> = lists.into_iter().filter(|list| !list.is_array()).collect();
+    if !written.is_empty() || lists.is_empty() {
+        lists.push(written.into());
+    }
+    if lists.len() == 1 { lists.swap_remove(0) } else { json!({"list_concat": lists}) }
+}
