@@ -91,8 +91,18 @@ pub fn named_by_environment(key: &str, content: &[u8]) -> Vec<Reference> {
     })
 }
 
-fn may_be_template(content: &[u8]) -> bool {
+pub fn may_be_template(content: &[u8]) -> bool {
     yaml::decode(content).is_ok_and(|text| version::KEYS.iter().any(|key| text.contains(key)))
+}
+
+/// Text as it is, and anything else in Base64, as Heat's client sends it.
+pub fn as_text(content: &[u8]) -> String {
+    let text = match (str::from_utf8(content), content) {
+        (Ok(text), _) => Some(text.trim_start_matches('\u{feff}').to_owned()),
+        (_, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) => yaml::decode(content).ok(),
+        _ => None,
+    };
+    text.unwrap_or_else(|| base64::engine::general_purpose::STANDARD.encode(content))
 }
 
 type Parsed = Result<Arc<Template>, Diagnostic>;
@@ -141,7 +151,7 @@ impl Files {
         self.missing.lock().clone()
     }
 
-    /// What `get_file` gives: text as it is, and anything else in Base64, as Heat's client sends it.
+    /// What `get_file` gives.
     pub fn text(&self, name: &str, place: &Place) -> Result<Traced, Diagnostic> {
         let (key, file) = self.find(name, place)?;
         if file.content.len() > limits::FILE_BYTES {
@@ -149,13 +159,7 @@ impl Files {
                 place.fault(format!("`{key}` is larger than the limit of {} MiB", limits::FILE_BYTES >> 20))
             );
         }
-        let text = match (str::from_utf8(&file.content), file.content.as_slice()) {
-            (Ok(text), _) => Some(text.trim_start_matches('\u{feff}').to_owned()),
-            (_, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) => yaml::decode(&file.content).ok(),
-            _ => None,
-        };
-        let text = text.unwrap_or_else(|| base64::engine::general_purpose::STANDARD.encode(&file.content));
-        Ok(Traced::new(text, file.sensitive))
+        Ok(Traced::new(as_text(&file.content), file.sensitive))
     }
 
     pub fn template(&self, name: &str, place: &Place) -> Parsed {

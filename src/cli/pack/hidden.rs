@@ -1,0 +1,56 @@
+//! Keeps the values of hidden parameters out of a manifest, which is meant for Git and readable in the cluster.
+
+use anstream::eprintln;
+
+use crate::cli::Failure;
+use crate::template::yaml::{self, Tags, Yaml};
+use crate::template::{Program, Sources, files, python};
+
+const WAY_OUT: &str = "put it in a Secret under that key, and name the Secret with --parameters-secret";
+
+fn is_set(node: &Yaml) -> bool {
+    !node.is_null() && node.as_str() != Some("")
+}
+
+pub fn refuse_values(program: &Program, sources: &Sources) -> Result<(), Failure> {
+    let parse = |key: &String| Some(yaml::load(&sources.files.get(key)?.content, Tags::Refuse).ok()?.root);
+    let environments: Vec<_> =
+        sources.environments.iter().filter_map(|key| Some((key, parse(key)?))).collect();
+    let listed =
+        environments.iter().filter_map(|(_, root)| root.get("encrypted_param_names")?.as_list()).flatten();
+    let encrypted: Vec<_> = listed.filter_map(Yaml::as_str).collect();
+    let hides = |name: &str| program.hides(name) || encrypted.contains(&name);
+
+    let given = sources.parameters.iter().filter(|(name, given)| hides(name) && given.value != "");
+    let mut found: Vec<_> = given.map(|(name, _)| format!("`{name}` (-P)")).collect();
+    for (key, root) in &environments {
+        let pairs = ["parameters", "parameter_defaults"]
+            .into_iter()
+            .filter_map(|section| root.get(section))
+            .flat_map(Yaml::pairs);
+        let set = pairs.filter(|pair| is_set(&pair.value) && hides(&pair.key));
+        found.extend(set.map(|pair| format!("`{}` ({key}:{})", pair.key, pair.at.line)));
+    }
+    if !found.is_empty() {
+        return Err(Failure::Message(format!(
+            "the value of a hidden parameter would be written out: {}; {WAY_OUT}",
+            found.join(", ")
+        )));
+    }
+
+    // A default is part of a template that others may have published, so it is no reason to refuse.
+    for key in
+        sources.files.iter().filter(|(_, file)| files::may_be_template(&file.content)).map(|(key, _)| key)
+    {
+        for parameter in parse(key).iter().filter_map(|root| root.get("parameters")).flat_map(Yaml::pairs) {
+            let hidden = parameter.value.get("hidden").is_some_and(|flag| python::truthy(&flag.to_value()));
+            if hidden && parameter.value.get("default").is_some_and(is_set) {
+                let (line, name) = (parameter.at.line, &parameter.key);
+                eprintln!(
+                    "warning: {key}:{line}: the default of the hidden parameter `{name}` is readable; {WAY_OUT}"
+                );
+            }
+        }
+    }
+    Ok(())
+}
