@@ -103,7 +103,7 @@ Resources:
 Outputs:
   Join: {Value: !Join [":", [host, !Ref Port, !If [Other, x, !Ref AWS::NoValue]]]}
   List: {Value: !Join ["+", !Ref Names]}
-  Sub: {Value: !Sub ["${Port} ${!Port} ${own} $HOME ${AWS::Region}", {own: !Select [1, !Ref Names]}]}
+  Sub: {Value: !Sub ["${Port} ${!Port} ${x} $HOME ${AWS::Region}", {x: !Select [1, !Ref Names]}]}
   Split: {Value: !Select [1, !Split [/, !Ref Block]]}
   Cidr: {Value: !Select [2, !Cidr [!Ref Block, 3, 7]]}
   Map: {Value: !FindInMap [Disks, !Ref Size, GiB]}
