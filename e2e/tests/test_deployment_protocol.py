@@ -157,9 +157,7 @@ def test_a_component_runs_for_its_own_actions_and_an_error_output_fails_it(box):
 
 
 def test_a_server_runs_the_delete_actions_of_other_objects_before_it_goes(box, ns):
-    ns.put("SoftwareConfig", "bye", **script("true", "value"))
-    where = {"stackRef": {"name": "box", "resource": "box"}}
-    job = ns.put("SoftwareDeployment", "bye", configRef={"name": "bye"}, server=where, actions=ALL)
+    job = standalone(ns, actions=ALL)
     box.answer()
     job.wait_ready(through="InputMissing")
 
@@ -168,6 +166,84 @@ def test_a_server_runs_the_delete_actions_of_other_objects_before_it_goes(box, n
     box.stack.wait_gone()
     job.wait_reason("InputMissing")
     job.delete()
+
+
+def standalone(ns, **spec):
+    ns.put("SoftwareConfig", "job", **script("true", "value"))
+    where = {"stackRef": {"name": "box", "resource": "box"}}
+    return ns.put(
+        "SoftwareDeployment", "job", **{"configRef": {"name": "job"}, "server": where} | spec
+    )
+
+
+def test_a_standalone_deployment_names_what_is_missing_and_outlasts_its_timeout(box, ns):
+    job = standalone(ns, timeout="1s", server={"stackRef": {"name": "box", "resource": "bax"}})
+    assert "has no server bax; it has: box" in job.wait_reason("InputMissing")
+    job.patch(server={"stackRef": {"resource": "box"}}, inputValues={"value": {"get_param": "x"}})
+    assert "never fetched" in job.wait_reason("Timeout")
+    assert box.answer(result="late") == ("CREATE", {"get_param": "x"})
+    assert job.wait_ready(through="Timeout").outputs == {"result": "late"}
+
+
+def test_a_restart_writes_nothing_for_finished_or_failed_runs(box, ns):
+    app = box.use()
+    box.answer()
+    job = standalone(ns)
+    box.answer(deploy_status_code=1)
+    app.wait_ready()
+    ns.handle("SoftwareDeployment", "app.job").wait_ready()
+    job.wait_reason("ResourceFailed")
+
+    def versions():
+        objects = [
+            one for kind in ("Stack", "SoftwareDeployment", "Secret") for one in ns.items(kind)
+        ]
+        return [(one["metadata"]["name"], one["metadata"]["resourceVersion"]) for one in objects]
+
+    before = versions()
+    ns.operator.restart()
+    eventually(lambda: ns.operator.metric("hotplate_reconciles_total") >= 3, "a look at each")
+    assert versions() == before
+
+
+def test_what_follows_from_a_sensitive_run_is_only_in_secrets(box, ns, hotplate):
+    resources = {
+        "config": resource("OS::Heat::SoftwareConfig", **script("true", "value")),
+        "job": deployment("config", "", server=box.id, **TAKES_VALUE),
+    }
+    hidden = {"parameters": {"value": {"type": "string", "hidden": True}}}
+    ns.put_secret("login", {"value": "s3cret-77"})
+    sources = [{"kind": "Secret", "name": "login"}]
+    body = template(resources, result={"get_attr": ["job", "result"]}) | hidden
+    app = ns.stack("app", body, cloud=None, parametersFrom=sources)
+    box.answer(result="made-from-it", deploy_stdout="made-from-it")
+    job = standalone(ns, inputValuesFrom=sources)
+    box.answer(result="made-from-it")
+
+    assert app.wait_ready().status["sensitiveOutputs"] == ["result"]
+    assert job.wait_ready().status["withheldOutputs"] == ["result"]
+    ns.handle("SoftwareDeployment", "app.job").wait_ready()
+    assert "made-from-it" not in ns.visible_text() and "s3cret-77" not in ns.visible_text()
+    assert ns.secret("job-run")["result"] == ns.secret("app-outputs")["result"] == "made-from-it"
+    assert hotplate("logs", "-n", ns.name, "app.job").stdout == "made-from-it"
+
+
+def test_a_group_runs_one_config_on_each_server(box, ns):
+    other = Box(ns, "other", cloud=None)
+    group = resource(
+        "OS::Heat::SoftwareDeploymentGroup",
+        config={"get_resource": "config"},
+        servers={"a": box.id, "b": other.id},
+    )
+    resources = {
+        "config": resource("OS::Heat::SoftwareConfig", **script("true", "value")),
+        "all": group,
+    }
+    app = ns.stack("app", template(resources, results={"get_attr": ["all", "result"]}), cloud=None)
+    box.answer(result="one")
+    other.answer(result="two")
+    assert app.wait_ready().outputs == {"results": {"a": "one", "b": "two"}}
+    ns.handle("SoftwareDeployment", "app.all.b").wait_ready()
 
 
 def test_a_silent_server_holds_a_deletion_until_its_action_is_skipped(box, ns):

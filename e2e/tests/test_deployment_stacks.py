@@ -1,15 +1,17 @@
 """Deployments inside templates, on real guests."""
 
 import http.server
+import random
+import subprocess
 import threading
 
 import pytest
 
-from harness import eventually
+from harness import eventually, lab
 from harness.deployments import deployment, script, server
 from harness.hot import resource, template
 from harness.kube import Kube
-from harness.ssh_relay import ssh_relay
+from harness.ssh_relay import relay, ssh_relay
 
 AGENT = {"agent": {"type": "Heat::InstallConfigAgent"}}
 ALL = ["CREATE", "UPDATE", "DELETE"]
@@ -79,7 +81,7 @@ def test_an_output_feeds_another_server_and_deletes_run_in_a_dying_namespace(ns,
 
 def test_a_gone_server_needs_no_delete_action(ns):
     resources = {
-        "server": server("cirros", user_data=""),
+        "server": server("tiny", user_data=""),
         "config": resource("OS::Heat::SoftwareConfig", **script("true")),
         "job": deployment("config", "server", actions=["DELETE"]),
     }
@@ -141,3 +143,54 @@ def test_a_template_pushes_over_ssh(ns, guests, heard):
         assert ns.stack("push", body).wait_ready().outputs == {"result": "A+"}
         stack.delete()
     assert heard == ["job/CREATE/A", "job/DELETE/A"]
+
+
+@pytest.mark.full
+def test_ssh_finds_the_address_of_a_stacks_server(new_ns, guests, hotplate, guest_port, tmp_path):
+    """The operator runs where the guests' own addresses can be reached."""
+    ns = new_ns(operator=None)
+    resources = {
+        "net": {"type": "OS::Neutron::Net"},
+        "subnet": resource(
+            "OS::Neutron::Subnet",
+            network={"get_resource": "net"},
+            cidr=f"10.201.{random.randrange(256)}.0/24",
+        ),
+        "key": resource("OS::Nova::KeyPair", name="find", save_private_key=True),
+        "server": server(
+            user_data_format="RAW",
+            user_data="",
+            key_name={"get_resource": "key"},
+            networks=[{"subnet": {"get_resource": "subnet"}}],
+        ),
+    }
+    kubeconfig = tmp_path / "kubeconfig"
+    whole = ns.kubectl("config", "view", "--flatten").stdout
+    kubeconfig.write_text(whole.replace(ns.url, f"https://127.0.0.1:{guest_port}"))
+    command = [lab.SCRIPT, "guest", "client", "env", f"KUBECONFIG={kubeconfig}", hotplate.path]
+    flags = ["operator", "--no-leader-elect", f"--shard={ns.shard}"]
+
+    with relay(guest_port, int(ns.url.rpartition(":")[2])):
+        operator = subprocess.Popen([*command, *flags])
+        try:
+            key = {"get_attr": ["key", "private_key"]}
+            stack = ns.stack("find", template(resources, private_key=key)).wait_ready()
+            ns.put("SoftwareConfig", "who", **script('id -un > "$heat_outputs_path.result"'))
+            job = ns.put(
+                "SoftwareDeployment",
+                "who",
+                configRef={"name": "who"},
+                server={"stackRef": {"name": "find", "resource": "server"}},
+                ssh={"user": "debian", "secretRef": {"name": "find-outputs"}},
+                actions=ALL,
+            )
+            job.wait(lambda _: "public" in job.condition().get("message", "").lower(), "no address")
+            assert job.patch(ssh={"addressType": "Private"}).wait_ready().outputs == {
+                "result": "root\n"
+            }
+            assert job.status["serverId"] == stack.id("server")
+            stack.delete()
+            job.delete()
+        finally:
+            operator.terminate()
+            operator.wait()
