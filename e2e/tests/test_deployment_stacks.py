@@ -87,6 +87,7 @@ def test_a_gone_server_needs_no_delete_action(ns):
     }
     stack = ns.stack("gone", template(resources)).wait_ready()
     ns.project.call("DELETE", "compute", f"/servers/{stack.id('server')}")
+    eventually(lambda: not ns.project.get("compute", "/servers")["servers"], "the server to go")
     stack.delete()
     assert ns.names("Secret") == ["openstack"]
 
@@ -146,9 +147,13 @@ def test_a_template_pushes_over_ssh(ns, guests, heard):
 
 
 @pytest.mark.full
-def test_ssh_finds_the_address_of_a_stacks_server(new_ns, guests, hotplate, guest_port, tmp_path):
+def test_ssh_finds_the_address_of_a_stacks_server(
+    new_ns, new_operator, guests, hotplate, guest_port, tmp_path
+):
     """The operator runs where the guests' own addresses can be reached."""
-    ns = new_ns(operator=None)
+    usual = new_operator()
+    usual.stop()
+    ns = new_ns(operator=usual)
     resources = {
         "net": {"type": "OS::Neutron::Net"},
         "subnet": resource(
@@ -168,7 +173,7 @@ def test_ssh_finds_the_address_of_a_stacks_server(new_ns, guests, hotplate, gues
     whole = ns.kubectl("config", "view", "--flatten").stdout
     kubeconfig.write_text(whole.replace(ns.url, f"https://127.0.0.1:{guest_port}"))
     command = [lab.SCRIPT, "guest", "client", "env", f"KUBECONFIG={kubeconfig}", hotplate.path]
-    flags = ["operator", "--no-leader-elect", f"--shard={ns.shard}"]
+    flags = ["operator", "--no-leader-elect", f"--shard={usual.shard}"]
 
     with relay(guest_port, int(ns.url.rpartition(":")[2])):
         operator = subprocess.Popen([*command, *flags])
@@ -194,3 +199,14 @@ def test_ssh_finds_the_address_of_a_stacks_server(new_ns, guests, hotplate, gues
         finally:
             operator.terminate()
             operator.wait()
+
+
+@pytest.mark.parametrize(
+    "needy", [server("tiny", user_data=""), {"type": "OS::Heat::WaitConditionHandle"}]
+)
+def test_without_a_transport_nothing_is_created(new_ns, new_operator, needy):
+    ns = new_ns(operator=new_operator(endpoint=False))
+    body = template({"net": {"type": "OS::Neutron::Net"}, "needy": needy | {"depends_on": "net"}})
+    stack = ns.stack("cut-off", body, guest={"transport": "Endpoint"})
+    assert "--guest-url" in stack.wait_reason("ResourceFailed")
+    assert ns.project.leftovers() == []

@@ -43,11 +43,12 @@ def test_a_condition_counts_distinct_signals(ns, types):
     assert ns.project.leftovers() == [] and ns.names("Secret") == ["openstack"]
 
 
-def test_a_failure_gives_its_reason_and_a_retry_waits_anew(ns):
+def test_a_failure_gives_its_reason_and_after_a_change_it_waits_anew(ns):
     stack, signal = waiting(ns, HEAT)
     signal(status="FAILURE", reason="no disk")
     assert "no disk" in stack.wait_reason("ResourceFailed")
-    stack.reconcile().wait_reason("Progressing", through="ResourceFailed")
+    stack.patch(template=stack.get()["spec"]["template"] + "description: mended\n")
+    stack.wait_reason("Progressing")
     signal(data="fine")
     assert stack.wait_ready().outputs == {"data": '{"1": "fine"}'}
 
