@@ -130,6 +130,10 @@ impl Run {
         let mut planned = Vec::new();
         for (node, decision) in preview.work.iter().filter(|(node, _)| node.existing.is_none()) {
             let subject = decision.subject.as_ref().and_then(|marker| self.ledger().entry(marker));
+            if subject.is_none() || decision.action() == Some(Action::Replace) {
+                let cx = self.context(&Entry::for_node(self.new_marker(&node.path), node, Role::Own));
+                self.kind(node.type_name)?.check(&cx).map_err(|error| error.context(&node.path))?;
+            }
             // What an unfinished one has taken from the quota is not known.
             if subject.as_ref().is_some_and(|entry| entry.phase == Phase::Creating)
                 || !self.needs_cloud(node.type_name)

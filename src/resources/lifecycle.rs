@@ -61,6 +61,12 @@ pub trait Resource: Rules {
         true
     }
 
+    /// Fails if the stack's settings leave no way to make it. Asked before a plan's first write, so values may
+    /// be unknown, and nothing can be called or saved.
+    fn check(&self, _cx: &Context) -> Result<()> {
+        Ok(())
+    }
+
     /// Whatever must exist or be saved before the create call: generated keys, a mailbox, ports.
     async fn prepare(&self, _cx: &Context) -> Result<()> {
         Ok(())

@@ -82,7 +82,7 @@ impl Resource for DeployedServer {
         guest::abandon(cx).await
     }
 
-    async fn quota(&self, cx: &Context) -> Result<Vec<(&'static str, &'static str, i64)>> {
-        guest::check_transport(cx).map(|()| Vec::new())
+    fn check(&self, cx: &Context) -> Result<()> {
+        guest::check_transport(cx)
     }
 }

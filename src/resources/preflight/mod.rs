@@ -6,7 +6,6 @@
 mod names;
 mod quotas;
 
-use super::deployment::guest;
 use super::{Class, Context, Error, Resource, Result};
 use crate::template::Properties;
 
@@ -23,9 +22,6 @@ pub struct Planned {
 
 /// The error names each resource at fault, and what is short by how much.
 pub async fn check(planned: &[Planned]) -> Result<()> {
-    for server in planned.iter().filter(|step| step.kind.schema().name == "OS::Nova::Server") {
-        guest::check(&server.cx).map_err(|error| error.context(&server.cx.path))?;
-    }
     let (missing, short) = futures::join!(names::missing(planned), quotas::shortfalls(planned));
     match (missing.is_empty(), short.is_empty()) {
         (true, true) => Ok(()),

@@ -102,7 +102,7 @@ impl Resource for Handle {
         Post::close(cx, true).await
     }
 
-    async fn quota(&self, cx: &Context) -> Result<Vec<(&'static str, &'static str, i64)>> {
-        cx.guests.choose(cx.cloud.as_ref(), self.names_temp_url(cx)).map(|_| Vec::new())
+    fn check(&self, cx: &Context) -> Result<()> {
+        cx.guests.choose(cx.cloud.as_ref(), self.names_temp_url(cx)).map(drop)
     }
 }

@@ -169,8 +169,8 @@ impl Resource for ScalingPolicy {
         Post::close(cx, true).await
     }
 
-    async fn quota(&self, cx: &Context) -> Result<Vec<(&'static str, &'static str, i64)>> {
-        cx.guests.choose(cx.cloud.as_ref(), false).map(|_| Vec::new())
+    fn check(&self, cx: &Context) -> Result<()> {
+        cx.guests.choose(cx.cloud.as_ref(), false).map(drop)
     }
 }
 

@@ -145,6 +145,10 @@ impl Resource for Server {
         Ok(servers.iter().map(Candidate::of).collect())
     }
 
+    fn check(&self, cx: &Context) -> Result<()> {
+        guest::check(cx)
+    }
+
     async fn quota(&self, cx: &Context) -> Result<Vec<(&'static str, &'static str, i64)>> {
         demand::of(cx).await
     }
