@@ -54,7 +54,7 @@ pub(super) async fn request(cx: &Context, server: &str, volume: &str, device: Op
 
 /// Waits for the attachment, and returns Cinder's record of it.
 pub(super) async fn attached(cx: &Context, server: &str, volume: &str) -> Result<Value> {
-    cx.waiting_for(format!("volume {volume} to be attached"));
+    cx.waiting_for(format!("waiting for volume {volume} to be attached"));
     let judge = |live: Option<&Value>| {
         let live = live.ok_or_else(|| Error::invalid(format!("volume {volume} is gone")))?;
         match (live["status"].as_str().unwrap_or_default(), attachment(live, server)) {
@@ -84,7 +84,7 @@ pub(in crate::resources) async fn detach(cx: &Context, server: &str, volume: &st
         },
         Err(error) => return Err(error),
     }
-    cx.waiting_for(format!("volume {volume} to be detached"));
+    cx.waiting_for(format!("waiting for volume {volume} to be detached"));
     let judge = |live: Option<&Value>| match live {
         Some(live) if live["status"] == "detaching" => Ok(None),
         Some(live) if attachment(live, server).is_some() && live["multiattach"] == true => Ok(None),

@@ -18,7 +18,7 @@ pub(super) fn types() -> Vec<Box<dyn Resource>> {
 
 /// Waits until an image has its data. One that never will is an error of the given class.
 pub(super) async fn usable(cx: &Context, id: &str, failure: Class) -> Result<Value> {
-    cx.waiting_for(format!("image {id} to get its data"));
+    cx.waiting_for(format!("waiting for image {id} to get its data"));
     let judge = |live: Option<&Value>| {
         let image =
             live.ok_or_else(|| Error::new(failure, format!("image {id} vanished before it had its data")))?;

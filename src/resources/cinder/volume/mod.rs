@@ -47,7 +47,7 @@ async fn settled(cx: &Context, failure: Class) -> Result<Value> {
                 Err(Error::new(failure, format!("the volume is in {status}")))
             }
             status => {
-                cx.waiting_for(format!("the volume to leave {status}"));
+                cx.waiting_for(format!("waiting for the volume to leave {status}"));
                 Ok(None)
             }
         }

@@ -128,7 +128,7 @@ pub(super) async fn back_up(cx: &Context) -> Result<()> {
                 cloud.post(Cinder, &["backups"]).json(&body).object("backup").await?
             }
         };
-    cx.waiting_for("the volume's backup");
+    cx.waiting_for("waiting for the volume's backup");
     let judge = |live: Option<&Value>| match live.and_then(|backup| backup["status"].as_str()) {
         Some("available") => Ok(Some(())),
         Some("creating") => Ok(None),

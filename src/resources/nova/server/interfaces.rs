@@ -95,7 +95,7 @@ async fn attach_anywhere(cx: &Context, live: &[Value]) -> Result<()> {
 pub(super) async fn detach(cx: &Context, port: &Value) -> Result<()> {
     let (cloud, server, id) = (cx.cloud()?, cx.id()?, id_of(port)?);
     cloud.delete(Compute, &["servers", server, "os-interface", &id]).optional().await?;
-    cx.waiting_for(format!("port {id} to be detached"));
+    cx.waiting_for(format!("waiting for port {id} to be detached"));
     let free = |live: Option<&Value>| Ok(live.is_none_or(|port| port["device_id"] != server).then_some(()));
     PORTS.wait(cx, &id, Pace::QUICK, free).await?;
     if ports::is_own(cx, port) {

@@ -19,7 +19,7 @@ pub(super) async fn fetch(cx: &Context) -> Result<()> {
         match request.object("password").await?.as_str().filter(|posted| !posted.is_empty()) {
             Some(posted) => cx.note(POSTED, &posted)?,
             None => {
-                cx.waiting_for("the guest to post its password to Nova");
+                cx.waiting_for("waiting for the guest to post its password to Nova");
                 tokio::time::sleep(pause).await;
                 pause = LONGEST_PAUSE.min(pause * 2);
             }

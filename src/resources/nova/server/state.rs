@@ -59,7 +59,7 @@ pub(super) async fn settled(cx: &Context, pace: Pace, failure: Class) -> Result<
         }
         let busy = has_task(server) || BUSY.contains(&status(server));
         if busy {
-            cx.waiting_for(format!("the server to leave {}", status(server)));
+            cx.waiting_for(format!("waiting for the server to leave {}", status(server)));
         }
         Ok((!busy).then(|| server.clone()))
     };
@@ -71,7 +71,7 @@ pub(super) async fn delete(cx: &Context) -> Result<()> {
     if cx.cloud()?.delete(Compute, &["servers", id]).optional().await?.is_none() {
         return Ok(());
     }
-    cx.waiting_for("the server to be deleted");
+    cx.waiting_for("waiting for the server to be deleted");
     // A soft-deleted server still holds its ports and volumes.
     if wait_until_deleted(cx, true).await? {
         action(cx, &json!({"forceDelete": null}))?.optional().await?;
