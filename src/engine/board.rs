@@ -1,9 +1,9 @@
 //! What a run has to say while it goes on. Nothing in here is sensitive.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -25,14 +25,17 @@ pub struct Note {
     pub type_name: String,
     pub standing: Standing,
     pub message: String,
+    /// Orders the notes by when each got its standing.
+    turn: u64,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct View {
     /// Set once the run knows that it has something to do.
     pub plan: Option<Arc<Plan>>,
-    /// By path, oldest first.
-    pub notes: IndexMap<String, Note>,
+    /// By path.
+    pub notes: HashMap<String, Note>,
+    turns: u64,
     /// What a look at the cloud found, or why it could not be finished.
     pub drift: Option<Result<Vec<Drift>, String>>,
     pub warnings: Vec<String>,
@@ -61,21 +64,21 @@ impl View {
     }
 
     fn first(&self, reason_of: impl Fn(Standing) -> Option<Reason>) -> Option<Failure> {
-        let mut all =
-            self.notes.iter().filter_map(|(path, note)| Some((reason_of(note.standing)?, path, note)));
-        let (reason, path, note) = all.next()?;
+        let all = self.notes.iter().filter_map(|(path, note)| Some((reason_of(note.standing)?, path, note)));
+        let (reason, path, note) = all.clone().min_by_key(|(_, _, note)| note.turn)?;
         let message = match reason {
             // These start with a file and a line.
             Reason::InvalidTemplate => note.message.clone(),
             _ => format!("{path}: {}", note.message),
         };
-        Some(Failure::new(reason, message + &and_more(all.count())))
+        Some(Failure::new(reason, message + &and_more(all.count() - 1)))
     }
 
     /// What the run waits for, retries first.
     pub fn waiting_for(&self) -> Option<String> {
-        let retrying = |(_, note): &(&String, &Note)| matches!(note.standing, Standing::Retrying(_));
-        let Some((path, note)) = self.notes.iter().find(retrying).or_else(|| self.notes.first()) else {
+        let rank =
+            |(_, note): &(&String, &Note)| (!matches!(note.standing, Standing::Retrying(_)), note.turn);
+        let Some((path, note)) = self.notes.iter().min_by_key(rank) else {
             return self.prelude.clone();
         };
         Some(format!("{path}: {}{}", note.message, and_more(self.notes.len() - 1)))
@@ -108,12 +111,17 @@ impl Board {
     }
 
     pub(super) fn note(&self, path: &str, type_name: &str, standing: Standing, message: String) {
-        let note = Note { type_name: type_name.to_owned(), standing, message };
-        self.edit(|view| drop(view.notes.insert(path.to_owned(), note)));
+        self.edit(|view| {
+            view.turns += 1;
+            let earlier = view.notes.get(path).filter(|earlier| earlier.standing == standing);
+            let turn = earlier.map_or(view.turns, |earlier| earlier.turn);
+            view.notes
+                .insert(path.to_owned(), Note { type_name: type_name.to_owned(), standing, message, turn });
+        });
     }
 
     pub(super) fn clear(&self, path: &str) {
-        self.edit(|view| drop(view.notes.shift_remove(path)));
+        self.edit(|view| drop(view.notes.remove(path)));
     }
 
     /// For when the cloud cannot even be logged in to, and is worth another try after `retry`.

@@ -98,7 +98,10 @@ impl Run {
                 Err(why) => {
                     let warning =
                         self.scrub(&format!("the output {name} is left out: {why}"), &Properties::default());
-                    self.setting.board.edit(|view| view.warnings.insert(0, warning));
+                    self.setting.board.edit(|view| {
+                        view.warnings.retain(|earlier| !earlier.contains(&why.message));
+                        view.warnings.insert(0, warning);
+                    });
                 }
             }
         }

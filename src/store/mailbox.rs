@@ -14,6 +14,7 @@ use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::FINALIZER;
 use crate::openstack::{Class, Error};
@@ -26,10 +27,12 @@ const KEY: &str = "mailbox";
 const SERVER: &str = "hotplate.dev/mailbox";
 /// On a trigger that holds signals.
 const SIGNALLED: &str = "hotplate.dev/signalled";
+/// Each call in flight takes a connection, and one edit can reach thousands of mailboxes.
+const CALLS_AT_ONCE: usize = 16;
 
 /// For a single look, as from the command line.
 pub fn open(client: Client) -> Mailboxes {
-    Mailboxes::new(Arc::new(Secrets(client)))
+    Mailboxes::new(Arc::new(Secrets { client, calls: Semaphore::new(CALLS_AT_ONCE) }))
 }
 
 /// The mailboxes of these namespaces, or of all. Starts the watch that tells of other replicas' writes.
@@ -70,11 +73,16 @@ fn id_of(metadata: &ObjectMeta) -> Option<String> {
     metadata.name.as_deref()?.strip_prefix(PREFIX).map(str::to_owned)
 }
 
-struct Secrets(Client);
+struct Secrets {
+    client: Client,
+    calls: Semaphore,
+}
 
 impl Secrets {
-    fn locate(&self, at: &Address) -> (Api<Secret>, String) {
-        (Api::namespaced(self.0.clone(), &at.namespace), format!("{PREFIX}{}", at.id))
+    /// Also waits for a turn, which lasts as long as the last of the three is held.
+    async fn locate(&self, at: &Address) -> (Api<Secret>, String, Option<SemaphorePermit<'_>>) {
+        let turn = self.calls.acquire().await.ok();
+        (Api::namespaced(self.client.clone(), &at.namespace), format!("{PREFIX}{}", at.id), turn)
     }
 }
 
@@ -95,7 +103,7 @@ fn unless<T>(codes: &[u16], step: &str, result: kube::Result<T>) -> Result<Optio
 #[async_trait]
 impl Store for Secrets {
     async fn create(&self, at: &Address, labels: &Labels, bytes: Vec<u8>) -> Result<(), Error> {
-        let (api, name) = self.locate(at);
+        let (api, name, _turn) = self.locate(at).await;
         let mut labels = labels.clone();
         labels.insert(SERVER.to_owned(), String::new());
         let secret = Secret {
@@ -113,7 +121,7 @@ impl Store for Secrets {
     }
 
     async fn read(&self, at: &Address) -> Result<Option<Stored>, Error> {
-        let (api, name) = self.locate(at);
+        let (api, name, _turn) = self.locate(at).await;
         let secret = unless(&[404], "reading", api.get(&name).await)?;
         Ok(secret.filter(|secret| secret.type_.as_deref() == Some(TYPE)).map(|secret| Stored {
             version: secret.resource_version().unwrap_or_default(),
@@ -122,7 +130,7 @@ impl Store for Secrets {
     }
 
     async fn swap(&self, at: &Address, mailbox: &Mailbox, next: Stored) -> Result<Option<String>, Error> {
-        let (api, name) = self.locate(at);
+        let (api, name, _turn) = self.locate(at).await;
         let signalled = mailbox.purpose == Purpose::Trigger && !mailbox.signals.is_empty();
         let patch = Patch::Merge(json!({
             "metadata": {
@@ -138,10 +146,10 @@ impl Store for Secrets {
     }
 
     async fn remove(&self, at: &Address) -> Result<(), Error> {
-        let (api, name) = self.locate(at);
         if self.read(at).await?.is_none() {
             return Ok(());
         }
+        let (api, name, _turn) = self.locate(at).await;
         let release =
             Patch::Strategic(json!({"metadata": {"$deleteFromPrimitiveList/finalizers": [FINALIZER]}}));
         unless(&[404], "releasing", api.patch_metadata(&name, &PatchParams::default(), &release).await)?;
@@ -149,7 +157,7 @@ impl Store for Secrets {
     }
 
     async fn find(&self, namespace: &str, server_id: &str) -> Result<Option<String>, Error> {
-        let api = Api::<Secret>::namespaced(self.0.clone(), namespace);
+        let api = Api::<Secret>::namespaced(self.client.clone(), namespace);
         let selector = ListParams::default().labels(&format!("{SERVER}={}", fingerprint(server_id)));
         let found = unless(&[], "looking for", api.list_metadata(&selector).await)?;
         Ok(found.into_iter().flatten().find_map(|secret| id_of(&secret.metadata)))
