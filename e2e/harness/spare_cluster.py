@@ -7,7 +7,7 @@ from pathlib import Path
 
 from . import lab, ports
 from .command import Program
-from .evidence import tail
+from .evidence import shown_on_failure, tail
 from .kube import GROUP, KINDS, Json, Kube
 
 CHART = lab.REPOSITORY / "charts/hotplate"
@@ -43,9 +43,9 @@ class SpareCluster(Kube):
         )
         return self.build_image(binary.parent)
 
-    def operator_log(self, namespace: str) -> str:
-        pods = "--selector=app.kubernetes.io/name=hotplate"
-        return tail(self.tool("kubectl")("logs", "-n", namespace, pods, "--tail=-1").stdout)
+    def operator_log(self) -> str:
+        pods = ("--namespace=hotplate", "--selector=app.kubernetes.io/name=hotplate")
+        return self.tool("kubectl")("logs", *pods, "--tail=-1").stdout
 
     def remove_crds(self) -> None:
         names = [f"{kind.lower()}s.{GROUP}" for kind in KINDS]
@@ -75,6 +75,8 @@ def started() -> Iterator[SpareCluster]:
         _lab("reset")
         try:
             _lab("up")
-            yield SpareCluster()
+            cluster = SpareCluster()
+            with shown_on_failure("the operator Pod's log", lambda: tail(cluster.operator_log())):
+                yield cluster
         finally:
             _lab("reset")

@@ -9,7 +9,6 @@ import yaml
 
 from harness import eventually, lab, sample
 from harness.command import Program, run
-from harness.evidence import shown_on_failure
 from harness.kube import Kube
 from harness.objects import Object
 from harness.spare_cluster import CHART, chart_values
@@ -86,8 +85,6 @@ def test_a_stack_follows_its_repository(
         argocd.apply(application)
         delete = ("-n", "argocd", "delete", "application", name, "--ignore-not-found")
         cleanup.callback(spare.tool("kubectl"), *delete, "--timeout=180s")
-        log = shown_on_failure(f"Pod log, {name}", lambda: spare.operator_log("hotplate"))
-        cleanup.enter_context(log)
         await_application(argocd, name, first, "Healthy")
     tenant = Kube("web", spare.kubeconfig)
     stack = Object(tenant, "Stack", "web", lambda: None)

@@ -8,7 +8,6 @@ import yaml
 
 from harness import eventually, lab, namespace, operator, sample
 from harness.command import Program, run
-from harness.evidence import shown_on_failure
 from harness.spare_cluster import CHART, chart_values
 
 pytestmark = pytest.mark.full
@@ -31,7 +30,6 @@ def test_helm_installs_it_and_upgrades_it_in_the_middle_of_a_create(
     release = ("hotplate", "--namespace=hotplate", "--wait")
     helm("install", *release, CHART, "--create-namespace", "-f-", stdin=yaml.safe_dump(values))
     cleanup.callback(helm, "uninstall", *release)
-    cleanup.enter_context(shown_on_failure("Pod log", lambda: spare.operator_log("hotplate")))
     first_pod = spare.tool("kubectl")("get", "pods", "-n", "hotplate", "-o", "name").stdout
 
     log = tenant.project.access_log()
@@ -53,7 +51,7 @@ def test_helm_installs_it_and_upgrades_it_in_the_middle_of_a_create(
 
     tenant.kubectl("delete", "-f", sample.FOLDER, "--timeout=180s")
     assert tenant.project.leftovers() == []
-    assert "forbidden" not in spare.operator_log("hotplate").lower()
+    assert "forbidden" not in spare.operator_log().lower()
 
 
 def test_kustomize_installs_it(spare, image, tenant, guests, cleanup, tmp_path):
@@ -84,7 +82,6 @@ def test_kustomize_installs_it(spare, image, tenant, guests, cleanup, tmp_path):
     kubectl("apply", "--server-side", "-k", tmp_path)
     cleanup.callback(kubectl, "delete", "-k", tmp_path)
     cleanup.callback(tenant.empty)
-    cleanup.enter_context(shown_on_failure("Pod log", lambda: spare.operator_log("hotplate")))
     kubectl("rollout", "status", "-n", "hotplate", "deployment/hotplate", "--timeout=120s")
 
     tenant.kubectl("apply", "-f", sample.FOLDER / "web.yaml")

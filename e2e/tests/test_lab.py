@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness import eventually, lab
+
 
 @pytest.mark.full
 def test_a_project_shows_and_sheds_what_was_made_in_it(project, guests):
@@ -30,3 +32,20 @@ def test_the_access_log_has_only_the_projects_own_calls(project, new_project):
     project.send("PUT", "object-store", "/made-by-the-test")
 
     assert log.writes() == [f"swift PUT /v1/AUTH_{project.id}/box"]
+
+
+@pytest.mark.full
+def test_a_guest_follows_its_server(project, guests):
+    server = project.boot("#cloud-config\nbootcmd: [echo boot >> /root/boots]\n")
+
+    def act(action, boots):
+        project.call("POST", "compute", f"/servers/{server}/action", action)
+        count = "wc -l < /root/boots"
+        eventually(lambda: guests.run(server, count, check=False).stdout == f"{boots}\n", "a boot")
+
+    guests.wait(server)
+    guests.reboot(server)
+    act({"reboot": {"type": "HARD"}}, boots=3)
+    act({"rebuild": {"imageRef": project.server(server)["image"]["id"]}}, boots=1)
+    project.purge()
+    eventually(lambda: not (lab.STATE / "guest/guests" / server).exists(), "the guest's removal")
