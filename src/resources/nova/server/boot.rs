@@ -151,6 +151,14 @@ async fn block_devices(cx: &Context) -> Result<Vec<Value>> {
         }
         mappings.push(mapping);
     }
+    // Once there are mappings, Nova wants one of them to boot, even if that is just the image.
+    if !mappings.is_empty() && mappings.iter().all(|mapping| mapping["boot_index"] != 0) {
+        let root = json!({
+            "uuid": cx.saved::<String>(IMAGE_ID)?, "source_type": "image", "destination_type": "local",
+            "boot_index": 0, "delete_on_termination": true,
+        });
+        mappings.insert(0, root);
+    }
     Ok(mappings)
 }
 
