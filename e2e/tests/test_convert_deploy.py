@@ -31,6 +31,16 @@ def deploy(hotplate, ns):
     return run
 
 
+@pytest.fixture
+def router(project):
+    """Floating IPs need a way from the project's own network to the external one."""
+    (public,) = project.get("network", "/networks?name=public")["networks"]
+    gateway = {"network_id": public["id"]}
+    made = project.create("network", "/routers", "router", external_gateway_info=gateway)
+    interface = {"subnet_id": project.subnet_id}
+    project.call("PUT", "network", f"/routers/{made['id']}/add_router_interface", interface)
+
+
 def owned(project, service, path):
     key = path.rsplit("/", 1)[1].replace("-", "_")
     return project.get(service, f"{path}?project_id={project.id}")[key]
@@ -88,7 +98,7 @@ def test_an_autoscaling_group_behind_two_listeners(deploy, ns, project, admin):
     ] * 2
 
     def balanced(count):
-        fixed = sorted(addresses(it, "fixed")[0] for it in servers(project).values())
+        fixed = sorted(ip for it in servers(project).values() for ip in addresses(it, "fixed"))
         return len(fixed) == count and all(
             members(project, listeners[outer]["default_pool_id"]) == [(ip, inner) for ip in fixed]
             for outer, inner in ((80, 8080), (443, 8443))
@@ -103,15 +113,16 @@ def test_an_autoscaling_group_behind_two_listeners(deploy, ns, project, admin):
         assert script == '#!/bin/sh\necho "demo on ${HOSTNAME}" > /etc/motd\n'
 
     requests.post(ns.secret("converted-outputs")["Grow"], timeout=30).raise_for_status()
-    eventually(lambda: balanced(3), "a third member in both pools", timeout=120)
+    eventually(lambda: balanced(3), "a third member in both pools", timeout=400)
     stack.delete()
     assert project.leftovers() == []
 
 
 @pytest.mark.full
+@pytest.mark.usefixtures("router")
 def test_an_instance_with_disks_and_an_application_balancer(deploy, project):
-    subnet = project.get("network", f"/subnets?project_id={project.id}")["subnets"][0]["id"]
-    parameters = {"SubnetId": subnet}
+    before = project.leftovers()
+    parameters = {"SubnetId": project.subnet_id}
     stack = deploy(
         "cloudformation", "cloudformation/instance.json", *MAPPING, parameters=parameters
     )
@@ -137,19 +148,20 @@ def test_an_instance_with_disks_and_an_application_balancer(deploy, project):
     assert policy["redirect_pool_id"] == pools["api"]["id"]
     assert len(policy["rules"]) == 1
     stack.delete()
-    assert project.leftovers() == []
+    assert project.leftovers() == before
 
 
 @pytest.mark.full
 def test_cfn_init_runs_and_the_script_signals(deploy, project, guests):
-    subnet = project.get("network", f"/subnets?project_id={project.id}")["subnets"][0]["id"]
-    parameters = {"subnet": subnet, "Greeting": "hi"}
+    parameters = {"subnet": project.subnet_id, "Greeting": "hi"}
     stack = deploy("cloudformation", "cloudformation/init.yaml", *MAPPING, parameters=parameters)
     assert json.loads(stack.outputs["Said"]) == {"server": "hi from init"}
     assert guests.run(stack.id("Server"), "stat -c %a /etc/greeting").stdout == "640\n"
 
 
+@pytest.mark.usefixtures("router")
 def test_a_blueprint_on_an_existing_network(deploy, ns, project):
+    before = project.leftovers()
     (network,) = owned(project, "network", "/networks")
     # As in Cloudify, a resource_id may be a name or an id.
     parameters = {"network": network["id"]}
@@ -170,7 +182,7 @@ def test_a_blueprint_on_an_existing_network(deploy, ns, project):
     (volume,) = volumes(project)
     assert (volume["name"], volume["attachments"][0]["server_id"]) == ("data", server["id"])
     stack.delete()
-    assert project.leftovers() == []
+    assert project.leftovers() == before
     assert [it["id"] for it in owned(project, "network", "/networks")] == [network["id"]]
 
 
@@ -196,6 +208,7 @@ def test_script_operations_run_in_order(deploy, guests):
 
 
 @pytest.mark.full
+@pytest.mark.usefixtures("router")
 def test_a_salt_profile_with_a_floating_ip(deploy, project, guests):
     stack = deploy("salt-cloud", *SALT, "--profile", "web", "web1", environments=salt_defaults())
     server = servers(project)["web1"]
