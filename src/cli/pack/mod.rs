@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anstream::eprintln;
 use serde_json::json;
 
+use super::cluster::object_name;
 use super::gather::Inputs;
 use super::report::Reporter;
 use super::{Failure, output, validate};
@@ -64,15 +65,6 @@ enum Format {
     #[default]
     Yaml,
     Json,
-}
-
-fn object_name(text: &str) -> Result<String, &'static str> {
-    let fits = text.len() <= 253 && regex::Regex::new(crate::api::NAME).is_ok_and(|name| name.is_match(text));
-    if fits {
-        Ok(text.to_owned())
-    } else {
-        Err("use lower-case letters, digits, `-` and `.`, with a letter or digit at each end")
-    }
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {

@@ -211,8 +211,16 @@ impl Converter {
             &[("KeyName", "key_name"), ("AvailabilityZone", "availability_zone")],
         );
         let specifications = properties.take("TagSpecifications");
-        let mut specifications = specifications.iter().flat_map(Item::items);
-        let own = specifications.find(|it| it.get("ResourceType").and_then(Item::as_str) == Some("instance"));
+        let is_own = |it: &&Item| it.get("ResourceType").and_then(Item::as_str) == Some("instance");
+        let (own, others): (Vec<_>, Vec<_>) = specifications.iter().flat_map(Item::items).partition(is_own);
+        for other in others {
+            self.hot.report.gap(
+                &other.place,
+                "tags for anything but the instance are left out",
+                "set metadata on that resource",
+            );
+        }
+        let own = own.first();
         let mut inherited =
             own.map(|own| own.fields("TagSpecifications", &mut self.hot.report)).unwrap_or_default();
         let mut tags = self.tags(&mut inherited, Some(&mut machine.server));

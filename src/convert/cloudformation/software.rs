@@ -91,9 +91,14 @@ impl Converter {
             }
         }
         self.leftovers(std::mem::take(&mut machine.metadata), &format!("{} Metadata", machine.owner));
+        let policy = is_shell.then(|| body.take("CreationPolicy")).flatten();
+        if let Some(policy) = &policy {
+            let message =
+                "in place of CreationPolicy, the Stack waits for the script to end, until its own timeout";
+            self.hot.report.note(&policy.place, message);
+        }
         let signals = is_shell
-            && (body.take("CreationPolicy").is_some()
-                || original.contains("--resource") && original.contains("cfn-signal"));
+            && (policy.is_some() || original.contains("--resource") && original.contains("cfn-signal"));
         if is_shell && (signals || !deployments.is_empty()) {
             machine.add("script_config", Resource::script(&place, user_data.take()));
             let deployment = Resource::deployment(&place, &format!("{}_script_config", machine.name), server);

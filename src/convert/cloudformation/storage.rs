@@ -97,6 +97,10 @@ impl Converter {
                 let root = json!({key: source, "boot_index": 0, "volume_size": size.unwrap_or(ROOT_SIZE.into()), "delete_on_termination": delete});
                 machine.server.set("block_device_mapping_v2", vec![root]);
             } else {
+                // AWS takes a missing size from the AMI.
+                let asked = json!({"type": "number", "description": "The size in GiB of a disk that the AMI defined."});
+                let size = size
+                    .or_else(|| snapshot.is_none().then(|| self.hot.ask("disk_size", &item.place, asked)));
                 let mut volume = Resource::new("OS::Cinder::Volume", &item.place)
                     .with("size", size)
                     .with("snapshot_id", snapshot);

@@ -297,6 +297,13 @@ impl Blueprint {
             operations
         });
         let base = base.unwrap_or_default();
+        if item.at(&["properties", "connection_type"]).and_then(Item::as_str) == Some("all_to_one") {
+            report.gap(
+                &item.place,
+                "all_to_one is taken as all_to_all",
+                "remove the links to the other instances",
+            );
+        }
         if !base.is_empty() && !base.starts_with("cloudify.relationships.") && !base.contains(".openstack.") {
             report.gap(
                 &item.place,
