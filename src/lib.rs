@@ -5,13 +5,14 @@
 //!
 //! The modules are layers. Each imports only from those before it in this order: [`template`], [`plan`],
 //! [`openstack`], [`software`], [`resources`], [`engine`], [`store`], [`api`], [`controller`], [`convert`],
-//! [`cli`]. See `docs/architecture.md`.
+//! [`import`], [`cli`]. See `docs/architecture.md`.
 
 pub mod api;
 pub mod cli;
 pub mod controller;
 pub mod convert;
 pub mod engine;
+pub mod import;
 pub mod openstack;
 pub mod plan;
 pub mod resources;

@@ -8,6 +8,7 @@ mod convert;
 mod crds;
 mod gather;
 mod graph;
+mod import;
 mod list;
 mod logs;
 mod manifest;
@@ -53,6 +54,7 @@ enum Command {
     Approve(approve::Args),
     List(list::Args),
     Convert(convert::Args),
+    Import(import::Args),
     Completions(completions::Args),
 }
 
@@ -89,6 +91,7 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Approve(args) => approve::run(args),
         Command::List(args) => list::run(args),
         Command::Convert(args) => convert::run(args),
+        Command::Import(args) => import::run(args),
         Command::Completions(args) => completions::run(args),
     }
 }

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::IsTerminal;
 
 use anstyle::{AnsiColor, Style};
+use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
 use super::Failure;
 
@@ -64,6 +65,21 @@ pub fn confirm(question: &str) -> Result<bool, Failure> {
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Reads a line without showing it.
+pub fn ask_secret(question: &str) -> Result<String, Failure> {
+    let (input, mut answer) = (std::io::stdin(), String::new());
+    let before = tcgetattr(&input)?;
+    let mut silent = before.clone();
+    silent.local_modes = (before.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
+    tcsetattr(&input, OptionalActions::Now, &silent)?;
+    anstream::eprint!("{} ", paint(BOLD, question));
+    let read = input.read_line(&mut answer);
+    tcsetattr(&input, OptionalActions::Now, &before)?;
+    read?;
+    let line = answer.strip_suffix('\n').map(str::to_owned);
+    line.ok_or_else(|| Failure::Message("no value was given".to_owned()))
 }
 
 #[cfg(test)]

@@ -42,6 +42,7 @@ pub async fn apply(setting: Setting, request: &Request) -> Result<Verdict, Failu
     let run = Run::new(setting, Some(request.program.clone()))?;
     let warnings = request.program.warnings().iter().map(ToString::to_string).collect();
     run.setting.board.edit(|view| view.warnings = warnings);
+    run.move_in().await?;
     run.react().await?;
     let mut survey = run.survey(request).await?;
     let waits = run.admit(request, &mut survey.preview.plan);

@@ -132,7 +132,7 @@ impl<'a> Execution<'a> {
     }
 
     /// The parent of `path`, and all that must outlive it.
-    fn edges(&self, path: &str, requires: &[String]) -> (Option<Marker>, BTreeSet<Marker>) {
+    pub fn edges(&self, path: &str, requires: &[String]) -> (Option<Marker>, BTreeSet<Marker>) {
         let parent = path.rsplit_once('/').and_then(|(parent, _)| self.markers.get(parent));
         let inherited =
             |marker| self.run.ledger().read(|entries| Some(entries.get(marker)?.requires.clone()));
@@ -141,7 +141,7 @@ impl<'a> Execution<'a> {
         (parent.cloned(), all)
     }
 
-    fn unfold(&mut self, composite: Composite) {
+    pub fn unfold(&mut self, composite: Composite) {
         let path = Entry::composite_path(&composite.path);
         let role = if composite.group { Role::Group } else { Role::Nested };
         let recorded = self.run.ledger().read(|entries| entries.current(&path).cloned());
@@ -235,7 +235,7 @@ impl<'a> Execution<'a> {
         Ok(())
     }
 
-    fn pass(&mut self, job: &Job, marker: Marker) {
+    pub fn pass(&mut self, job: &Job, marker: Marker) {
         if job.decision.change.is_some() {
             job.decision.subject.iter().for_each(|subject| drop(self.planner.observations.remove(subject)));
         }
@@ -243,6 +243,10 @@ impl<'a> Execution<'a> {
             self.run.ledger().read(|entries| entries.get(&marker).map(|entry| entry.outcome.clone()));
         self.walk.finish(&job.node.path, outcome.unwrap_or_default());
         self.markers.insert(job.node.path.clone(), marker);
+    }
+
+    pub fn has_passed(&self, path: &str) -> bool {
+        self.markers.contains_key(path)
     }
 
     fn hold(&mut self, path: &str, type_name: &str, reason: &str) {

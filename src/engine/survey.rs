@@ -34,9 +34,13 @@ impl Head {
             project_id: pin.project_id,
             region: pin.region,
         };
-        let composites = entries.iter().filter(|entry| entry.is_composite());
+        let composites = || entries.iter().filter(|entry| entry.is_composite());
+        let imported = composites().filter(|entry| !entry.stack_id.is_empty());
         let memory = Memory {
-            composites: composites
+            stacks: imported
+                .map(|it| (it.shown_path().to_owned(), (it.stack_name.clone(), it.stack_id.clone())))
+                .collect(),
+            composites: composites()
                 .filter_map(|entry| Some((entry.shown_path().to_owned(), entry.memory()?.clone())))
                 .collect(),
             immutable_parameters: self.immutable_parameters.clone(),

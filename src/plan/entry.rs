@@ -43,7 +43,8 @@ pub struct Entry {
     pub type_name: String,
     pub role: Role,
     pub phase: Phase,
-    /// These three are as at its creation, so that generated names outlast a rename.
+    /// These three are as at its creation, so that generated names outlast a rename. A composite has the
+    /// last two only if Heat made it, and they are then its own.
     pub name: String,
     pub stack_name: String,
     pub stack_id: String,
@@ -91,6 +92,9 @@ pub struct Entry {
     /// The `rebuilds` of the server it runs on, as of its last run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub host_rebuilds: u32,
+    /// Heat made it, and it is yet to get its marker and its mailbox.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub imported: bool,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -128,6 +132,7 @@ impl Entry {
             released: false,
             rebuilds: 0,
             host_rebuilds: 0,
+            imported: false,
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 
-use super::{Context, Error, Result};
+use super::{Context, Error, Legacy, Result};
 use crate::plan::{Difference, Marker, Rules};
 use crate::template::{Map, Outcome, Properties, Selector};
 
@@ -155,6 +155,23 @@ pub trait Resource: Rules {
     /// Values may be unknown, and nothing can be saved.
     async fn quota(&self, _cx: &Context) -> Result<Vec<(&'static str, &'static str, i64)>> {
         Ok(Vec::new())
+    }
+
+    /// Notes what a create would have saved, for a resource that Heat made. It writes nothing to the cloud.
+    /// Without an outcome from here, the resource is observed or computed. An attribute that only
+    /// [`move_in`](Self::move_in) can supply is given as unknown.
+    async fn take_over(&self, _cx: &Context, _legacy: &Legacy) -> Result<Option<Outcome>> {
+        Ok(None)
+    }
+
+    /// Makes what Hotplate holds for a resource that was taken over, such as a mailbox.
+    async fn move_in(&self, _cx: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// Puts the marker on a resource that was taken over, and changes nothing else of it.
+    async fn mark(&self, _cx: &Context) -> Result<()> {
+        Ok(())
     }
 
     /// Acts on signals that came in while no run was waiting, as a scaling policy does. Called for every

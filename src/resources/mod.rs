@@ -8,6 +8,7 @@ mod glance;
 mod heat;
 mod key_values;
 mod keystone;
+mod legacy;
 pub mod library;
 mod lifecycle;
 mod members;
@@ -26,6 +27,7 @@ mod swift;
 mod unsupported;
 
 pub use context::{Context, Host, Peer};
+pub use legacy::Legacy;
 pub use lifecycle::{Candidate, Change, Found, Observed, Resource};
 pub use registry::Registry;
 

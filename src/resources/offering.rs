@@ -140,4 +140,8 @@ impl Hooks for Access {
             .into_iter()
             .collect())
     }
+
+    async fn take_over(&self, cx: &Context) -> Result<()> {
+        if is_private(cx) { cx.note(APPLIED, &self.live(cx).await?) } else { Ok(()) }
+    }
 }

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::{Change, Context, Observed, Resource, Result, keystone};
+use super::{Change, Context, Legacy, Observed, Resource, Result, keystone};
 use crate::openstack::{Request, Service};
 use crate::plan::{Difference, Impact, Rules};
 use crate::template::schema::{integer, string};
@@ -91,5 +91,9 @@ impl Resource for QuotaSet {
 
     async fn delete(&self, cx: &Context) -> Result<()> {
         self.request(cx, http::Method::DELETE)?.optional().await.map(drop)
+    }
+
+    async fn take_over(&self, cx: &Context, _: &Legacy) -> Result<Option<Outcome>> {
+        self.prepare(cx).await.map(|()| None)
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use super::schema::{Property, Schema, boolean, integer, list, map, number, string};
+pub use super::walk::{inherited, member_path};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Builtin {

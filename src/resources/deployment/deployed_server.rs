@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::guest;
 use crate::plan::Rules;
-use crate::resources::{Context, Observed, Resource, Result};
+use crate::resources::{Context, Legacy, Observed, Resource, Result};
 use crate::software::Purpose;
 use crate::template::schema::{map, string};
 use crate::template::{Definition, Outcome, Schema};
@@ -84,5 +84,17 @@ impl Resource for DeployedServer {
 
     fn check(&self, cx: &Context) -> Result<()> {
         guest::check_transport(cx)
+    }
+
+    async fn take_over(&self, cx: &Context, legacy: &Legacy) -> Result<Option<Outcome>> {
+        let mut outcome = outcome(cx)?;
+        let name = legacy.attribute("name").await?;
+        outcome.attributes["show"]["name"] = name.clone();
+        outcome.attributes.insert("name".to_owned(), name);
+        guest::reserve(cx, &mut outcome).map(|()| Some(outcome))
+    }
+
+    async fn move_in(&self, cx: &Context) -> Result<()> {
+        guest::move_in(cx, Purpose::DeployedServer).await
     }
 }

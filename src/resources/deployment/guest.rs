@@ -6,7 +6,7 @@ use super::run::{SKIP_DELETE, skips_delete};
 use crate::resources::{Context, Error, Result};
 use crate::software::boot::{self, Format};
 use crate::software::{Mailbox, Progress, Purpose};
-use crate::template::{Map, Value};
+use crate::template::{Map, Outcome, Value, value};
 
 /// Where a server saves what changes with each rebuild.
 const DISK: &str = "disk";
@@ -135,6 +135,33 @@ pub async fn farewell(cx: &Context) -> Result<()> {
         }
     }
     Ok(())
+}
+
+pub fn polls(cx: &Context) -> bool {
+    format(cx) == Format::SoftwareConfig
+}
+
+/// For a guest that polls Heat: its mailbox comes with [`move_in`].
+pub fn reserve(cx: &Context, outcome: &mut Outcome) -> Result<()> {
+    outcome.attributes.insert(COLLECTOR.to_owned(), value::unknown());
+    Post::reserve(cx)
+}
+
+pub async fn move_in(cx: &Context, purpose: Purpose) -> Result<()> {
+    if Post::own(cx)?.is_some() {
+        open(cx, purpose).await?;
+    }
+    bind(cx).await
+}
+
+/// `data` is that of a record's entry.
+pub fn has_mailbox(data: &Map) -> bool {
+    data.contains_key(super::post::MAILBOX)
+}
+
+/// What a server's agent polls with, from its entry's data.
+pub fn collector(data: &Map) -> Option<&Value> {
+    data.get(COLLECTOR)
 }
 
 /// Removes the mailbox, and what its transport made.

@@ -27,6 +27,11 @@ impl<'a> Post<'a> {
         Ok(cx.saved::<String>(MAILBOX)?.map(|id| Self::at(cx, &id)))
     }
 
+    /// Lets others name the resource's own mailbox before it is opened.
+    pub fn reserve(cx: &Context) -> Result<()> {
+        cx.note(MAILBOX, &fingerprint(cx.marker.as_str()))
+    }
+
     /// Makes the resource's own mailbox, unless it exists.
     pub async fn open(cx: &'a Context, purpose: Purpose, names_temp_url: bool) -> Result<Mailbox> {
         let id = fingerprint(cx.marker.as_str());

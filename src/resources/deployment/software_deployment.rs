@@ -8,8 +8,8 @@ use super::run::Runner;
 use super::state::{State, Target, Wanted};
 use super::{guest, push};
 use crate::plan::Rules;
-use crate::resources::{Context, Error, Observed, Resource, Result};
-use crate::software::Job;
+use crate::resources::{Context, Error, Legacy, Observed, Resource, Result};
+use crate::software::{Job, Report};
 use crate::template::schema::{list, map, string};
 use crate::template::{Definition, Outcome, Properties, Schema, Value};
 
@@ -176,5 +176,15 @@ impl Resource for Deployment {
 
     async fn clean_up(&self, cx: &Context) -> Result<()> {
         Runner::load(cx)?.clean_up().await
+    }
+
+    /// Heat's last run counts as the first here, so nothing runs again.
+    async fn take_over(&self, cx: &Context, legacy: &Legacy) -> Result<Option<Outcome>> {
+        let (wanted, mut state) = (wanted(cx).await?, State::default());
+        let mut report = Report::read(&wanted.job.source, legacy.output_values().await?);
+        state.take_up(&wanted, &cx.attempt);
+        state.outputs.append(&mut report.outputs);
+        state.finish(Report { failure: None, ..report }, &cx.attempt);
+        cx.note(State::KEY, &state).map(|()| None)
     }
 }

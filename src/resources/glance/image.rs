@@ -217,4 +217,9 @@ impl Resource for Image {
     async fn look_up(&self, cx: &Context, selector: &Selector) -> Result<Vec<Candidate>> {
         IMAGES.look_up(cx.cloud()?, selector).await
     }
+
+    async fn mark(&self, cx: &Context) -> Result<()> {
+        let add = |(key, value)| json!({"op": "add", "path": pointer(key), "value": value});
+        patch(cx, [(MARKER_KEY, cx.marker.as_str()), (STACK_KEY, cx.marker.stack())].map(add).into()).await
+    }
 }

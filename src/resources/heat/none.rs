@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use async_trait::async_trait;
+
 use crate::plan::{Impact, Local, Rules};
-use crate::resources::Resource;
+use crate::resources::{Context, Legacy, Resource, Result};
 use crate::template::{Definition, Invalid, Map, Outcome, Properties, Schema};
 
 pub struct Placeholder(Schema);
@@ -32,8 +34,14 @@ impl Rules for Placeholder {
     }
 }
 
+#[async_trait]
 impl Resource for Placeholder {
     fn needs_cloud(&self) -> bool {
         false
+    }
+
+    /// It may stand for a resource that is left in the cloud, and whose id others have.
+    async fn take_over(&self, cx: &Context, _: &Legacy) -> Result<Option<Outcome>> {
+        Ok(Some(Outcome::new(cx.id()?, Map::new())))
     }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use async_trait::async_trait;
 use aws_lc_rs::hmac;
 
 use crate::plan::{Local, Rules};
-use crate::resources::Resource;
+use crate::resources::{Context, Legacy, Resource, Result};
 use crate::template::schema::{integer, list, string};
 use crate::template::{Definition, Invalid, Map, Outcome, Properties, Schema, Value};
 
@@ -88,6 +89,13 @@ fn generate(properties: &Properties, seed: &[u8]) -> String {
     characters.into_iter().collect()
 }
 
+fn outcome(value: String) -> Outcome {
+    let attributes =
+        Map::from_iter([("value".to_owned(), value.as_str().into()), ("show".to_owned(), Value::Null)]);
+    let sensitive = ["value".to_owned()].into();
+    Outcome { sensitive, sensitive_reference: true, ..Outcome::new(value, attributes) }
+}
+
 impl Definition for RandomString {
     fn schema(&self) -> &Schema {
         &self.0
@@ -109,17 +117,18 @@ impl Definition for RandomString {
 
 impl Rules for RandomString {
     fn compute(&self, local: &Local<'_>) -> Option<Result<Outcome, Invalid>> {
-        let value = Value::from(generate(&local.node.properties, &local.seed));
-        let attributes =
-            Map::from_iter([("value".to_owned(), value.clone()), ("show".to_owned(), Value::Null)]);
-        let sensitive = ["value".to_owned()].into();
-        Some(Ok(Outcome { sensitive, sensitive_reference: true, ..Outcome::new(value, attributes) }))
+        Some(Ok(outcome(generate(&local.node.properties, &local.seed))))
     }
 }
 
+#[async_trait]
 impl Resource for RandomString {
     fn needs_cloud(&self) -> bool {
         false
+    }
+
+    async fn take_over(&self, _: &Context, legacy: &Legacy) -> Result<Option<Outcome>> {
+        Ok(Some(outcome(legacy.secret("value").await?)))
     }
 }
 

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::grants::{self, Actor};
 use super::{GROUPS, USERS};
 use crate::plan::{Impact, Rules};
-use crate::resources::{Context, Observed, Resource, Result};
+use crate::resources::{Context, Legacy, Observed, Resource, Result};
 use crate::template::schema::string;
 use crate::template::{Definition, Invalid, Map, Outcome, Properties, Schema};
 
@@ -76,5 +76,10 @@ impl Resource for Assignment {
 
     async fn delete(&self, cx: &Context) -> Result<()> {
         grants::revoke_all(cx, Actor(self.actor, &actor_id(cx)?)).await
+    }
+
+    async fn take_over(&self, cx: &Context, _: &Legacy) -> Result<Option<Outcome>> {
+        self.prepare(cx).await?;
+        grants::take_over(cx).await.map(|()| None)
     }
 }

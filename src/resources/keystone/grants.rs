@@ -99,6 +99,14 @@ pub(super) async fn converge(cx: &Context, actor: Actor<'_>) -> Result<()> {
     cx.note(APPLIED, &wanted)
 }
 
+/// Heat revokes all that its template names, whoever granted it.
+pub(super) async fn take_over(cx: &Context) -> Result<()> {
+    let (cloud, entries) = (cx.cloud()?, cx.properties.list(PROPERTY));
+    let grants = futures::future::try_join_all(entries.iter().map(|entry| resolve(cloud, entry))).await?;
+    cx.note(GRANTED, &grants)?;
+    cx.note(APPLIED, &grants)
+}
+
 pub(super) async fn revoke_all(cx: &Context, actor: Actor<'_>) -> Result<()> {
     for grant in &cx.saved::<Vec<Grant>>(GRANTED)?.unwrap_or_default() {
         request(cx, http::Method::DELETE, actor, grant)?.optional().await?;

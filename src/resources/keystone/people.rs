@@ -57,6 +57,10 @@ impl Hooks for Roles {
     async fn differences(&self, cx: &Context, _: &Value) -> Result<Vec<Difference>> {
         Ok(grants::drift(cx, Actor(self.0, cx.id()?)).await?.into_iter().collect())
     }
+
+    async fn take_over(&self, cx: &Context) -> Result<()> {
+        grants::take_over(cx).await
+    }
 }
 
 struct Memberships;
@@ -94,5 +98,9 @@ impl Hooks for Memberships {
         }
         let applied = cx.saved(JOINED)?.unwrap_or_default();
         Ok(members::drift(&cx.properties, "groups", &applied, live_groups(cx).await?).into_iter().collect())
+    }
+
+    async fn take_over(&self, cx: &Context) -> Result<()> {
+        cx.note(JOINED, &live_groups(cx).await?)
     }
 }

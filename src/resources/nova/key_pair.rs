@@ -12,7 +12,9 @@ use super::rsa::{self, Keys};
 use crate::openstack::Service::Compute;
 use crate::openstack::{Cloud, Request};
 use crate::plan::{Difference, Impact, Marker, Rules};
-use crate::resources::{Candidate, Change, Context, Error, Found, Observed, Resource, Result, keystone};
+use crate::resources::{
+    Candidate, Change, Context, Error, Found, Legacy, Observed, Resource, Result, keystone,
+};
 use crate::template::schema::{boolean, string};
 use crate::template::{Definition, Invalid, Map, Outcome, Properties, Schema, Selector, Value};
 
@@ -46,6 +48,11 @@ impl KeyPair {
 pub(in crate::resources) async fn key_pairs(cloud: &Cloud) -> Result<Vec<Value>> {
     let pairs = cloud.get(Compute, &["os-keypairs"]).list("keypairs").await?;
     Ok(pairs.into_iter().map(|mut entry| entry["keypair"].take()).collect())
+}
+
+async fn note_user(cx: &Context) -> Result<()> {
+    let Some(user) = cx.properties.text("user") else { return Ok(()) };
+    cx.note(USER_ID, &keystone::USERS.resolve(cx.cloud()?, user).await?)
 }
 
 fn for_user(cx: &Context, request: Request) -> Result<Request> {
@@ -112,9 +119,7 @@ impl Resource for KeyPair {
         if cx.saved::<Keys>(KEYS)?.is_some() {
             return Ok(());
         }
-        if let Some(user) = cx.properties.text("user") {
-            cx.note(USER_ID, &keystone::USERS.resolve(cx.cloud()?, user).await?)?;
-        }
+        note_user(cx).await?;
         if get(cx, name(cx)).await?.is_some() {
             return Err(Error::invalid(format!(
                 "the user has a key pair named {} already: choose another name, or use it with external_id",
@@ -209,5 +214,16 @@ impl Resource for KeyPair {
             .map(|_| Candidate { id: name.clone(), name: name.clone() })
             .into_iter()
             .collect())
+    }
+
+    async fn take_over(&self, cx: &Context, legacy: &Legacy) -> Result<Option<Outcome>> {
+        note_user(cx).await?;
+        let foreign = || Error::invalid("this user has no such key pair; log in as the user who made it");
+        let pair = get(cx, cx.id()?).await?.ok_or_else(foreign)?;
+        let public = pair["public_key"].as_str().unwrap_or_default().to_owned();
+        let kept = cx.properties.flag("save_private_key") == Some(true)
+            && cx.properties.text("public_key").is_none();
+        let private = if kept { legacy.secret("private_key").await? } else { String::new() };
+        cx.note(KEYS, &Keys { public, private }).map(|()| None)
     }
 }

@@ -77,4 +77,9 @@ pub trait Hooks: Send + Sync {
     async fn restore(&self, _cx: &Context) -> Result<()> {
         Ok(())
     }
+
+    /// Notes what [`finish`](Self::finish) would have saved, for a resource that Heat made.
+    async fn take_over(&self, _cx: &Context) -> Result<()> {
+        Ok(())
+    }
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use tokio::time::Instant;
 
 use super::{Pace, Rest, State};
-use crate::resources::{Candidate, Change, Class, Context, Error, Found, Observed, Resource, Result};
+use crate::resources::{Candidate, Change, Class, Context, Error, Found, Legacy, Observed, Resource, Result};
 use crate::template::{Map, Outcome, Properties, Selector, Value};
 
 /// How long a write waits for others on the same slow object before the engine's back-off takes over.
@@ -231,5 +231,19 @@ impl Resource for Rest {
         let further = self.hooks.iter().flat_map(|hook| hook.quota(&cx.properties));
         let all = self.quota.map(|name| (name, 1)).into_iter().chain(further);
         Ok(all.map(|(name, count)| (self.collection.service.name(), name, count)).collect())
+    }
+
+    async fn take_over(&self, cx: &Context, _: &Legacy) -> Result<Option<Outcome>> {
+        self.parent_id(cx, true).await?;
+        self.body(cx, |_| true).await?;
+        for hook in &self.hooks {
+            hook.take_over(cx).await?;
+        }
+        Ok(None)
+    }
+
+    async fn mark(&self, cx: &Context) -> Result<()> {
+        let Some(body) = self.marking_of(cx, self.current(cx).await?) else { return Ok(()) };
+        self.ready(cx, self.write(cx, body).await?).await.map(drop)
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Validate, WaitsFor};
 use crate::openstack::Cloud;
 use crate::plan::{Impact, Rules};
-use crate::resources::{Change, Class, Context, Error, Observed, Resource, Result};
+use crate::resources::{Change, Class, Context, Error, Legacy, Observed, Resource, Result};
 use crate::template::{Definition, Invalid, Map, Outcome, Properties, Schema, Sibling, Siblings, Value};
 
 /// Saved data: a [`Saved`].
@@ -185,5 +185,9 @@ impl<L: Link> Resource for Linked<L> {
             Err(error) if error.class == Class::NotFound => Ok(()),
             other => other,
         }
+    }
+
+    async fn take_over(&self, cx: &Context, _: &Legacy) -> Result<Option<Outcome>> {
+        cx.note(KEY, &Self::applied(cx).await?).map(|()| None)
     }
 }

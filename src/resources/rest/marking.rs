@@ -152,6 +152,16 @@ impl Rest {
         Ok(items.iter().filter_map(found).filter(|found| found.marker.stack() == cx.marker.stack()).collect())
     }
 
+    /// The update that marks a resource made elsewhere, if it takes updates and has room.
+    pub(super) fn marking_of(&self, cx: &Context, live: Value) -> Option<Map> {
+        let key = self.marking.key();
+        let mut body = Map::from_iter([(key.to_owned(), self.marking.strip(live)[key].clone())]);
+        let room = self.marking != Marking::Description || fits(text(body.get(key)), &cx.marker);
+        self.marking.apply(&cx.marker, &mut body);
+        (room && !key.is_empty() && self.schema.properties.iter().any(super::body::is_updatable))
+            .then_some(body)
+    }
+
     /// Puts back the end of a description that was cut to make room for the marker.
     pub(super) async fn uncut(&self, cx: &Context) -> Result<bool> {
         let words = own_words(cx);

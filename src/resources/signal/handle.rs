@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use serde_json::json;
 
 use crate::plan::Rules;
-use crate::resources::deployment::post::{Post, lost};
-use crate::resources::{Context, Observed, Resource, Result};
+use crate::resources::deployment::post::Post;
+use crate::resources::{Context, Legacy, Observed, Resource, Result};
 use crate::software::{Mailbox, Purpose, Route};
 use crate::template::schema::string;
 use crate::template::{Definition, Map, Outcome, Schema, Value};
@@ -90,7 +90,8 @@ impl Resource for Handle {
     }
 
     async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
-        let Some(mailbox) = Post::own(cx)?.ok_or_else(lost)?.glance().await? else { return Ok(None) };
+        let Some(post) = Post::own(cx)? else { return Ok(Some(Observed::default())) };
+        let Some(mailbox) = post.glance().await? else { return Ok(None) };
         Ok(Some(Observed { outcome: self.outcome(cx, &mailbox)?, ..Observed::default() }))
     }
 
@@ -104,5 +105,18 @@ impl Resource for Handle {
 
     fn check(&self, cx: &Context) -> Result<()> {
         cx.guests.choose(cx.cloud.as_ref(), self.names_temp_url(cx)).map(drop)
+    }
+
+    /// It keeps Heat's URLs and gets no mailbox: with others, the user data that holds them would change.
+    async fn take_over(&self, cx: &Context, legacy: &Legacy) -> Result<Option<Outcome>> {
+        let mut attributes = Map::new();
+        for name in self.schema.attributes.iter().filter(|name| cx.host.reads_attribute(name)) {
+            attributes.insert((*name).to_owned(), legacy.attribute(name).await?);
+        }
+        let reference =
+            if self.style == Style::Swift { legacy.secret("endpoint").await? } else { cx.id()?.to_owned() };
+        let (sensitive, sensitive_reference) =
+            (attributes.keys().cloned().collect(), self.style == Style::Swift);
+        Ok(Some(Outcome { sensitive, sensitive_reference, ..Outcome::new(reference, attributes) }))
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::plan::Rules;
 use crate::resources::deployment::post::{Post, lost};
-use crate::resources::{Context, Error, Observed, Peer, Resource, Result};
+use crate::resources::{Context, Error, Legacy, Observed, Peer, Resource, Result};
 use crate::software::{Mailbox, Purpose};
 use crate::template::schema::{integer, number, string};
 use crate::template::value::is_known;
@@ -140,7 +140,8 @@ impl Resource for ScalingPolicy {
     }
 
     async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
-        let Some(mailbox) = Post::own(cx)?.ok_or_else(lost)?.glance().await? else { return Ok(None) };
+        let Some(post) = Post::own(cx)? else { return Ok(Some(Observed::default())) };
+        let Some(mailbox) = post.glance().await? else { return Ok(None) };
         Ok(Some(Observed { outcome: outcome(cx, &mailbox)?, ..Observed::default() }))
     }
 
@@ -171,6 +172,16 @@ impl Resource for ScalingPolicy {
 
     fn check(&self, cx: &Context) -> Result<()> {
         cx.guests.choose(cx.cloud.as_ref(), false).map(drop)
+    }
+
+    async fn take_over(&self, cx: &Context, _: &Legacy) -> Result<Option<Outcome>> {
+        let urls =
+            self.0.attributes.iter().map(|name| ((*name).to_owned(), crate::template::value::unknown()));
+        Ok(Some(Outcome::new(cx.id()?, urls.collect())))
+    }
+
+    async fn move_in(&self, cx: &Context) -> Result<()> {
+        self.complete(cx).await.map(drop)
     }
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::plan::Rules;
 use crate::resources::deployment::post::{MAILBOX, Post, lost};
-use crate::resources::{Context, Error, Observed, Resource, Result};
+use crate::resources::{Context, Error, Legacy, Observed, Resource, Result};
 use crate::software::handle::{self, Tally};
 use crate::software::{Mailbox, Purpose};
 use crate::template::schema::{Property, integer, number, string};
@@ -125,6 +125,14 @@ impl Resource for WaitCondition {
         let [handle, timeout, count, _] = self.names;
         let peer = cx.properties.text(handle).and_then(|reference| cx.host.peer(reference));
         let peer = peer.filter(|peer| peer.type_name.ends_with("Handle"));
+        if peer.as_ref().is_some_and(|peer| !peer.data.contains_key(MAILBOX)) {
+            let heats = "its handle was imported, and takes no more signals; give the handle a new name";
+            return if cx.saved::<Value>(DATA)?.is_some() {
+                self.outcome(cx)
+            } else {
+                Err(Error::invalid(heats))
+            };
+        }
         let id = peer.as_ref().and_then(|peer| peer.data.get(MAILBOX)?.as_str()).ok_or_else(|| {
             Error::invalid(format!(
                 "`{handle}` is not a wait-condition handle of this stack; give one with get_resource"
@@ -160,5 +168,9 @@ impl Resource for WaitCondition {
 
     async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
         Ok(Some(Observed { outcome: self.outcome(cx)?, ..Observed::default() }))
+    }
+
+    async fn take_over(&self, cx: &Context, legacy: &Legacy) -> Result<Option<Outcome>> {
+        cx.note(DATA, &legacy.attribute(self.names[3]).await?).map(|()| None)
     }
 }

@@ -8,7 +8,7 @@ use crate::openstack::Service::ObjectStore;
 use crate::openstack::{Cloud, Request};
 use crate::plan::{Difference, Marker, Rules};
 use crate::resources::{
-    Candidate, Change, Class, Context, Error, Found, Observed, Resource, Result, key_values,
+    Candidate, Change, Class, Context, Error, Found, Legacy, Observed, Resource, Result, key_values,
 };
 use crate::template::schema::{boolean, map, string};
 use crate::template::{Definition, Map, Outcome, Properties, Schema, Selector, Value, python};
@@ -227,5 +227,15 @@ impl Resource for Container {
         };
         let found = head(cx.cloud()?, name).await?;
         Ok(found.map(|_| Candidate { id: name.clone(), name: name.clone() }).into_iter().collect())
+    }
+
+    async fn take_over(&self, cx: &Context, _: &Legacy) -> Result<Option<Outcome>> {
+        cx.note("physicalName", &cx.id()?)?;
+        cx.note(SHOWN, &head(cx.cloud()?, cx.id()?).await?).map(|()| None)
+    }
+
+    async fn mark(&self, cx: &Context) -> Result<()> {
+        let request = cx.cloud()?.post(ObjectStore, &[cx.id()?]);
+        request.header(MARKER_HEADER, cx.marker.as_str()).send().await.map(drop)
     }
 }

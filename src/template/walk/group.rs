@@ -148,7 +148,7 @@ impl Walk {
         policy.values.extend(
             properties.get("rolling_updates").map(|rolling| ("rolling_update".into(), rolling.clone())),
         );
-        let mut site = self.scopes[address.scope].inside(address.slot, None);
+        let mut site = self.inside(address, None);
         findings.keep(self.check_composite(&site, &request))?;
         let members = findings.keep(self.members(builtin, &properties, &site.path, &request.origin))?;
         let in_turn = builtin == Builtin::Chain && properties.flag("concurrent") != Some(true);

@@ -107,6 +107,9 @@ pub struct Scaled {
     /// The members as last handed out are `first..end`.
     first: usize,
     end: usize,
+    /// The size is that of a group made elsewhere, and stands whatever `desired_capacity` says.
+    #[serde(skip_serializing)]
+    inherited: bool,
 }
 
 impl Scaled {
@@ -132,10 +135,12 @@ impl Scaled {
             ));
         }
         let before: Self = recall(memory).unwrap_or_default();
-        let changed = desired_capacity.filter(|_| desired_capacity != before.desired_capacity);
+        let changed =
+            desired_capacity.filter(|_| !before.inherited && desired_capacity != before.desired_capacity);
         let size = changed.unwrap_or(before.size).clamp(min_size, max_size);
         let first = before.first.max(before.end.saturating_sub(size));
-        Ok(Some(Self { size, min_size, max_size, desired_capacity, first, end: first.saturating_add(size) }))
+        let end = first.saturating_add(size);
+        Ok(Some(Self { size, min_size, max_size, desired_capacity, first, end, inherited: false }))
     }
 
     pub fn members(self, memory: Option<&Value>) -> Members {
@@ -143,6 +148,11 @@ impl Scaled {
         let names = (self.first..self.end).map(|number| number.to_string()).collect();
         Members { names, old: (0..kept).collect(), memory: store(&self), ..Members::default() }
     }
+}
+
+/// The memory of a group that was made elsewhere. Each kind of group reads its own part.
+pub fn inherited(size: usize, removed: Vec<String>) -> Value {
+    serde_json::json!({"count": size, "removed": removed, "size": size, "end": size, "inherited": true})
 }
 
 /// One member for each key. Only whether the group is new is remembered, since there may be many keys.

@@ -18,6 +18,8 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use self::attributes::View;
+pub use self::members::inherited;
+pub use self::scope::member_path;
 use self::scope::{Address, Body, Certainty, Scope, Site, State};
 use super::composites::Builtin;
 use super::document::Key;
@@ -164,6 +166,15 @@ impl Walk {
     /// Whether to carry on with a resource. A trial looks for further faults.
     fn may_go_on(&self, findings: &Findings) -> bool {
         !self.halted && (findings.errors.is_empty() || self.trial.is_some())
+    }
+
+    /// An imported composite keeps Heat's name and id, since its members may be named after them.
+    fn inside(&self, address: Address, via: Option<Arc<str>>) -> Site {
+        let mut site = self.scopes[address.scope].inside(address.slot, via);
+        if let Some((name, id)) = self.memory.stacks.get(&site.path) {
+            (site.stack_name, site.stack_id) = (name.as_str().into(), id.as_str().into());
+        }
+        site
     }
 
     fn defer(&mut self, address: Address) -> Step {

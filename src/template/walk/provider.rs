@@ -82,7 +82,7 @@ impl Walk {
             Traced::plain(format!("{:?}", request.deletion_policy)),
             or_empty(Traced::default()),
         ];
-        let site = self.scopes[address.scope].inside(address.slot, via);
+        let site = self.inside(address, via);
         self.nest(address, site, Frame::new(template, parameters, Some(facade)), &request, findings)
     }
 
@@ -115,7 +115,7 @@ impl Walk {
             findings.keep(self.loaded.files.inline(text.value.as_str()?, text.taint.any(), &place))?;
         let origin = request.origin.below(&["parameters"]);
         let parameters = self.arguments(&template, given.field("parameters"), &origin, false, findings);
-        let mut site = self.scopes[address.scope].inside(address.slot, None);
+        let mut site = self.inside(address, None);
         site.region = region.as_str().filter(|region| !region.is_empty()).map(str::to_owned).or(site.region);
         self.nest(address, site, Frame::new(template, parameters, None), &request, findings)
     }

@@ -11,7 +11,9 @@ use crate::openstack::Service::Volume as Cinder;
 use crate::plan::Difference;
 use crate::resources::key_values::{self, MARKER_KEY};
 use crate::resources::rest::{Collection, Pace, id_of};
-use crate::resources::{Candidate, Change, Class, Context, Error, Found, Observed, Resource, Result, glance};
+use crate::resources::{
+    Candidate, Change, Class, Context, Error, Found, Legacy, Observed, Resource, Result, glance,
+};
 use crate::template::{Map, Outcome, Schema, Selector, Value, python};
 
 const BACKUPS: Collection =
@@ -210,5 +212,15 @@ impl Resource for Volume {
             ("volume", "volumes", 1),
             ("volume", "gigabytes", cx.properties.integer("size").unwrap_or(0)),
         ])
+    }
+
+    async fn take_over(&self, cx: &Context, _: &Legacy) -> Result<Option<Outcome>> {
+        let volume = VOLUMES.read(cx.cloud()?, cx.id()?).await?.unwrap_or_default();
+        cx.note(TYPE_NAME, &volume["volume_type"]).map(|()| None)
+    }
+
+    async fn mark(&self, cx: &Context) -> Result<()> {
+        let metadata = json!({"metadata": {MARKER_KEY: cx.marker}});
+        cx.cloud()?.post(Cinder, &["volumes", cx.id()?, "metadata"]).json(&metadata).send().await.map(drop)
     }
 }

@@ -16,6 +16,7 @@ mod ports;
 mod rules;
 mod schema;
 mod state;
+mod take_over;
 mod update;
 
 use async_trait::async_trait;
@@ -24,7 +25,10 @@ use super::SERVERS;
 use crate::openstack::Service::Compute;
 use crate::resources::deployment::guest;
 use crate::resources::rest::Pace;
-use crate::resources::{Candidate, Change, Class, Context, Found, Observed, Resource, Result, key_values};
+use crate::resources::{
+    Candidate, Change, Class, Context, Found, Legacy, Observed, Resource, Result, key_values,
+};
+use crate::software::Purpose;
 use crate::template::{Outcome, Properties, Schema, Selector, Value};
 
 /// Leaves room in a host name for the domain that Nova adds.
@@ -151,5 +155,17 @@ impl Resource for Server {
 
     async fn quota(&self, cx: &Context) -> Result<Vec<(&'static str, &'static str, i64)>> {
         demand::of(cx).await
+    }
+
+    async fn take_over(&self, cx: &Context, _: &Legacy) -> Result<Option<Outcome>> {
+        take_over::record(cx).await.map(Some)
+    }
+
+    async fn move_in(&self, cx: &Context) -> Result<()> {
+        guest::move_in(cx, Purpose::Server).await
+    }
+
+    async fn mark(&self, cx: &Context) -> Result<()> {
+        take_over::mark(cx).await
     }
 }

@@ -78,6 +78,24 @@ async fn body(cx: &Context, nic: &Nic, name: String) -> Result<Map> {
     Ok(body)
 }
 
+/// Makes the ports that Heat made for these entries the server's own, so that they go when it does.
+pub(super) async fn claim(cx: &Context, nics: &[Nic]) -> Result<()> {
+    if !nics.iter().any(Nic::needs_own_port) {
+        return Ok(());
+    }
+    cx.save(MADE, &true).await?;
+    let stem = format!("{}-port-", cx.name);
+    let named = |port: &Value| nics.iter().any(|nic| nic.port.as_deref() == port["id"].as_str());
+    for port in attached(cx).await? {
+        let heats = port["name"].as_str().is_some_and(|name| name.starts_with(&stem));
+        if heats && !named(&port) {
+            let fields = Map::from_iter([("description".to_owned(), cx.marker.as_str().into())]);
+            PORTS.update(cx.cloud()?, &id_of(&port)?, fields).await?;
+        }
+    }
+    Ok(())
+}
+
 /// Deletes those that no server holds. Neutron lets a member delete no others.
 pub(super) async fn sweep(cx: &Context) -> Result<()> {
     for port in own(cx).await?.iter().filter(|port| is_idle(port)) {

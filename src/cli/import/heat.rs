@@ -1,0 +1,171 @@
+//! `hotplate import heat`.
+
+use std::collections::BTreeMap;
+
+use kube::Client;
+
+use super::report;
+use crate::api::{CloudReference, Reference};
+use crate::cli::cluster::{self, Target};
+use crate::cli::gather::key_and_value;
+use crate::cli::{Failure, output, terminal};
+use crate::controller::sources::Reader;
+use crate::convert::write;
+use crate::import::{Draft, HeatStack, Verdict, Wishes};
+use crate::store::Owner;
+
+/// Makes a Stack of a live Heat stack, with its resources as they are. The Heat stack is only read.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hotplate import heat web --cloud-secret openstack -n team
+  hotplate import heat web -P db_password=\"$PASSWORD\" --yes -o yaml > stack.yaml")]
+pub struct Args {
+    /// The name or id of the Heat stack.
+    stack: String,
+    /// The name of the new Stack [default: that of the Heat stack].
+    #[arg(long, value_parser = cluster::object_name)]
+    name: Option<String>,
+    /// The Secret that holds clouds.yaml. Heat is read with it too.
+    #[arg(long, value_name = "SECRET", default_value = "openstack", value_parser = cluster::object_name)]
+    cloud_secret: String,
+    /// The entry of that clouds.yaml [default: OS_CLOUD if it has that one, or else the only one].
+    #[arg(long, value_name = "NAME", alias = "os-cloud")]
+    cloud_name: Option<String>,
+    /// The region, if not that of the entry.
+    #[arg(long)]
+    region: Option<String>,
+    /// The value of a hidden parameter. Others come from the Secret NAME-parameters, or are asked for.
+    #[arg(short = 'P', long = "parameter", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    parameters: Vec<(String, String)>,
+    /// Leave the resources of this type in the cloud, unmanaged. Repeats.
+    #[arg(long = "leave", value_name = "TYPE")]
+    left: Vec<String>,
+    /// A label for the Stack. Repeats.
+    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    labels: Vec<(String, String)>,
+    /// Do not ask before importing.
+    #[arg(short, long)]
+    yes: bool,
+    /// Show what would be done, and write nothing.
+    #[arg(long)]
+    dry_run: bool,
+    /// The output format. yaml is the Stack's manifest, with the text on standard error.
+    #[arg(short, long, default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Yaml,
+}
+
+impl Args {
+    fn tell(&self, lines: Vec<String>) -> Result<(), Failure> {
+        if self.output == Format::Text {
+            return terminal::print(lines);
+        }
+        anstream::eprintln!("{}", lines.join("\n"));
+        Ok(())
+    }
+
+    async fn cloud(&self, client: &Client, owner: &Owner) -> Result<CloudReference, Failure> {
+        let secret_ref = Reference { name: self.cloud_secret.clone() };
+        let mut cloud =
+            CloudReference { secret_ref, cloud_name: self.cloud_name.clone(), region: self.region.clone() };
+        let hint = |failure: crate::engine::Failure| {
+            let (secret, namespace) = (&self.cloud_secret, &owner.namespace);
+            let why = failure.message.trim_start_matches("spec.cloud.secretRef: ");
+            Failure::Message(format!(
+                "{why}; name another with --cloud-secret, or make it:\n  \
+                 kubectl create secret generic {secret} -n {namespace} --from-file=clouds.yaml"
+            ))
+        };
+        let login = Reader::new(client, owner).login(Some(&cloud)).await.map_err(hint)?;
+        let names = login.map(|login| login.credentials.cloud_names()).transpose()?.unwrap_or_default();
+        cloud.cloud_name =
+            cloud.cloud_name.or(std::env::var("OS_CLOUD").ok().filter(|it| names.contains(it)));
+        Ok(cloud)
+    }
+
+    /// `saved` has the keys of the Secret that the values are meant for.
+    fn hidden(
+        &self,
+        heat: &HeatStack,
+        saved: BTreeMap<String, Vec<u8>>,
+    ) -> Result<BTreeMap<String, String>, Failure> {
+        let (names, mut values) = (heat.hidden(), BTreeMap::from_iter(self.parameters.clone()));
+        if let Some(name) = values.keys().find(|name| !names.contains(name)) {
+            return Err(Failure::Message(format!(
+                "-P {name}: Heat withholds no such value; import the stack as it is, and change it afterwards"
+            )));
+        }
+        let mut missing = Vec::new();
+        for name in names.into_iter().filter(|name| !values.contains_key(name)).collect::<Vec<_>>() {
+            match saved.get(&name).and_then(|bytes| String::from_utf8(bytes.clone()).ok()) {
+                Some(value) => drop(values.insert(name, value)),
+                None if terminal::is_attended() => {
+                    let value = terminal::ask_secret(&format!("The value that Heat has for {name}:"))?;
+                    values.insert(name, value);
+                }
+                None => missing.push(format!("-P {name}=VALUE")),
+            }
+        }
+        if missing.is_empty() {
+            return Ok(values);
+        }
+        Err(Failure::Message(format!("Heat withholds hidden values; give them with {}", missing.join(" "))))
+    }
+}
+
+/// Heat allows capitals and underscores.
+fn name_for(heat: &HeatStack) -> Result<String, Failure> {
+    let name = heat.name.to_lowercase().replace('_', "-");
+    cluster::object_name(name.trim_matches(['-', '.']))
+        .map_err(|why| Failure::Message(format!("choose a name with --name: {why}")))
+}
+
+pub async fn run(args: Args) -> Result<(), Failure> {
+    let client = args.target.connect().await?;
+    let unnamed = cluster::owner(&client, "");
+    let cloud = args.cloud(&client, &unnamed).await?;
+    let heat = HeatStack::read(&super::log_in(&client, &unnamed, Some(&cloud)).await?, &args.stack).await?;
+    heat.check_settled()?;
+    let owner = Owner { name: args.name.clone().map_or_else(|| name_for(&heat), Ok)?, ..unnamed };
+    Draft::check_vacant(&client, &heat, &owner).await?;
+    let mut wishes = Wishes {
+        namespace: owner.namespace.clone(),
+        name: owner.name.clone(),
+        cloud,
+        labels: args.labels.iter().cloned().collect(),
+        hidden: BTreeMap::new(),
+        left: args.left.clone(),
+    };
+    let saved = Reader::new(&client, &owner).data(true, &wishes.secret_name()).await?;
+    wishes.hidden = args.hidden(&heat, saved.unwrap_or_default())?;
+    let draft = match Draft::new(&client, &heat, &wishes).await? {
+        Verdict::Possible(draft) => draft,
+        Verdict::Impossible(obstacles) => {
+            if args.output == Format::Json {
+                output::json(&serde_json::json!({"imported": false, "obstacles": obstacles}))?;
+            }
+            return Err(Failure::Message(report::refusal(&heat, &obstacles)));
+        }
+    };
+    args.tell(report::intent(&heat, &wishes, &draft))?;
+    if !args.dry_run {
+        if !args.yes && !(terminal::is_attended() && terminal::confirm("Import it?")?) {
+            return Err(Failure::Message("nothing was imported; --yes goes ahead without asking".to_owned()));
+        }
+        draft.store(&heat).await?;
+    }
+    args.tell(report::next_steps(&heat, &wishes, &draft, args.dry_run))?;
+    match args.output {
+        Format::Text => Ok(()),
+        Format::Json => output::json(&report::json(&heat, &draft, !args.dry_run)),
+        Format::Yaml => output::text(&write::document(&serde_json::to_value(&draft.stack)?)),
+    }
+}

@@ -1,0 +1,39 @@
+//! Taking over a server that Heat made.
+
+use serde_json::json;
+
+use super::update::TAGS;
+use super::{FLAVOR_ID, IMAGE_ID, attributes, drift, interfaces, nic, ports, state};
+use crate::openstack::Service::Compute;
+use crate::resources::deployment::guest;
+use crate::resources::nova::SERVERS;
+use crate::resources::{Context, Error, Result, key_values};
+use crate::template::{Map, Outcome};
+
+pub(super) async fn record(cx: &Context) -> Result<Outcome> {
+    let live = SERVERS.read(cx.cloud()?, cx.id()?).await?.filter(|server| !state::is_deleted(server));
+    let server = live.ok_or_else(|| Error::invalid("the cloud no longer has it"))?;
+    cx.note(FLAVOR_ID, &server["flavor"]["id"])?;
+    cx.note(IMAGE_ID, &server["image"]["id"])?;
+    cx.note("physicalName", &server["name"])?;
+    cx.note(interfaces::APPLIED, &nic::resolve(cx, &cx.properties).await?)?;
+    drift::remember(cx, &server)?;
+    let mut outcome = attributes::outcome(cx, &server).await?;
+    if guest::polls(cx) {
+        guest::reserve(cx, &mut outcome)?;
+    }
+    Ok(outcome)
+}
+
+pub(super) async fn mark(cx: &Context) -> Result<()> {
+    let (cloud, id) = (cx.cloud()?, cx.id()?);
+    ports::claim(cx, &interfaces::applied(cx)?).await?;
+    let metadata = json!({"metadata": key_values::marked(cx, Map::new())});
+    cloud.post(Compute, &["servers", id, "metadata"]).json(&metadata).send().await?;
+    if cloud.microversion(Compute).await? >= TAGS {
+        for tag in [cx.marker.stack(), cx.marker.as_str()] {
+            cloud.put(Compute, &["servers", id, "tags", tag]).microversion(TAGS).send().await?;
+        }
+    }
+    Ok(())
+}
