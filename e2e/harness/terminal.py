@@ -1,0 +1,38 @@
+"""Running a program on a terminal, as a person would."""
+
+import os
+import pty
+import select
+import subprocess
+
+from .command import Argument, Program, Result
+from .waiting import TIMEOUT
+
+
+def attended(
+    program: Program, *arguments: Argument, answers: dict[str, str] | None = None, **env: str
+) -> Result:
+    """Types each answer once its question is on the screen. `stdout` is all that was shown."""
+    ours, theirs = pty.openpty()
+    usual = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
+    waiting, shown = dict(answers or {}), b""
+    with subprocess.Popen(
+        [program.path, *arguments],
+        env={**usual, **program.env, "TERM": "xterm", **env},
+        stdin=theirs,
+        stdout=theirs,
+        stderr=theirs,
+    ) as process:
+        os.close(theirs)
+        try:
+            while select.select([ours], [], [], TIMEOUT)[0]:
+                shown += os.read(ours, 65536)
+                for question in [one for one in waiting if one.encode() in shown]:
+                    os.write(ours, f"{waiting.pop(question)}\n".encode())
+            process.kill()
+        except OSError:
+            pass  # The program has closed its end.
+        finally:
+            os.close(ours)
+    assert not waiting, f"never asked: {list(waiting)}\n{shown.decode()}"
+    return Result(process.returncode, shown.decode(), "")
