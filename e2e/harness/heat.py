@@ -31,8 +31,9 @@ class HeatStack:
         return {item["output_key"]: item["output_value"] for item in self.get()["stack"]["outputs"]}
 
     def id_of(self, resource: str) -> str:
-        found = self.get("/resources")["resources"]
-        return str(next(r for r in found if r["resource_name"] == resource)["physical_resource_id"])
+        """Empty until it has one."""
+        found = [r for r in self.get("/resources")["resources"] if r["resource_name"] == resource]
+        return str(found[0]["physical_resource_id"]) if found else ""
 
     def wait(self, action: str, ending: str = "COMPLETE") -> None:
         def ended() -> bool:

@@ -44,13 +44,13 @@ def cli(hotplate, ns):
 
 def test_plan_names_the_id_that_the_operator_asks_for(cli, ns):
     def web(word, size):
-        body = template({"server": idle_server(user_data=WORD, metadata={"n": {"get_param": "n"}})})
-        body["parameters"] = {"word": {"type": "string"}, "n": {"type": "json"}}
+        body = template({"server": idle_server(user_data=WORD, metadata={"n": {"get_param": "list"}})})
+        body["parameters"] = {"word": {"type": "string"}, "list": {"type": "json"}}
         sources = [{"kind": "Secret", "name": "words"}, {"kind": "ConfigMap", "name": "none"}]
         return manifest(
             source("Secret", "words", word=word),
             source("ConfigMap", "none", unused=word),
-            stack("web", body, cloud=CLOUD, parametersFrom=sources, parameters={"n": [size, "y"]}),
+            stack("web", body, cloud=CLOUD, parametersFrom=sources, parameters={"list": [size, {"y": "n"}]}),
         )
 
     log, before = ns.project.access_log(), versions(ns)
@@ -68,7 +68,7 @@ def test_plan_names_the_id_that_the_operator_asks_for(cli, ns):
     plan = cli("plan", "-f", "-", "-o", "json", stdin=changed).json()
     assert versions(ns) == before and log.writes() == []
     assert "-/+ Replace server (OS::Nova::Server) [DATA LOSS] [needs approval]" in text
-    assert "user_data: (sensitive) -> (sensitive)" in text and '{"n":[2,"y"]}' in text
+    assert "user_data: (sensitive) -> (sensitive)" in text and '[2,{"true":false}]' in text
     assert "hunter" not in text + json.dumps(plan) and "\x1b" not in text
     assert f"--plan {plan['id']}" in text
 
@@ -139,7 +139,7 @@ def test_plan_names_the_fault_in_a_manifest(cli):
         (manifest(stack("s", template({}), files=["x"])), "spec.files must be of type object"),
         (manifest(stack("S/..", template({}))), "metadata.name"),
         (manifest(good | {"metadata": {"name": "s", "namespace": "x"}}), "but -n says"),
-        (manifest(good, source("ConfigMap", "c", n=1)), "data.n must be a string"),
+        (manifest(good, source("ConfigMap", "c", k=1)), "data.k must be a string"),
         (manifest(stack("s", template({"r": resource("OS::Nova::Sever")}))), "template.yaml:"),
         (manifest(stack("s", worded(), cloud={"secretRef": {"name": "no"}})), "does not exist"),
     ]:

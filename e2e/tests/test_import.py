@@ -13,6 +13,7 @@ from harness.terminal import attended
 
 # What the operator may write: descriptions, tags and metadata.
 MARKER = re.compile(r"neutron PUT /v2.0/[-a-z_]+/[^/]+$|(nova|cinder) \w+ .*/(metadata|tags/.+)$")
+PUBLIC_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + "A" * 43
 MEMBER = "file:///home/me/member.yaml"
 
 
@@ -117,7 +118,7 @@ def web_stack():
         {
             "word": resource("OS::Heat::RandomString"),
             "key": resource(
-                "OS::Nova::KeyPair", name=param("OS::stack_name"), save_private_key=True
+                "OS::Nova::KeyPair", name=param("OS::stack_name"), public_key=PUBLIC_KEY
             ),
             "net": resource("OS::Neutron::Net"),
             "subnet": resource("OS::Neutron::Subnet", network=ref("net"), cidr="10.9.0.0/24"),
@@ -156,7 +157,7 @@ def web_stack():
         },
         addresses=attr("members", "address"),
         word=attr("word", "value"),
-        private_key=attr("key", "private_key"),
+        key=attr("key", "public_key"),
     )
     body["parameters"] = {
         "count": {"type": "number"},
@@ -177,8 +178,7 @@ def test_a_whole_stack_is_imported_updated_and_deleted(hotplate, ns, in_heat, ta
     live = settled(ns)
     assert [w for w in log.writes() if not MARKER.match(w) and not w.startswith("swift POST")] == []
     assert stack.status == "CREATE_COMPLETE" and stack.outputs == outputs
-    assert live.outputs == {"addresses": outputs["addresses"]}
-    assert ns.secret("web-outputs")["private_key"] == outputs["private_key"]
+    assert live.outputs == {"addresses": outputs["addresses"], "key": PUBLIC_KEY}
     assert ns.secret("web-outputs")["word"] == outputs["word"]
     assert "No changes." in hotplate("plan", "-f", "-", stdin=manifest).stdout
     address = project.get("network", f"/floatingips/{live.id('members/0/address')}")["floatingip"]

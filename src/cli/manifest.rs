@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use indexmap::IndexMap;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Failure, cluster};
@@ -55,14 +57,15 @@ fn files(path: &Path) -> std::io::Result<Vec<PathBuf>> {
 fn parse(file: &str, text: &str) -> Result<Vec<Object>, Failure> {
     // A snippet could quote a Secret.
     let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false };
-    let documents: Vec<Value> =
+    let documents: Vec<Yaml> =
         serde_saphyr::from_multiple_with_options(text, options).map_err(|error| about(file, error))?;
-    let unlisted = documents.into_iter().flat_map(|document| match document["items"].as_array() {
-        Some(items) => items.clone(),
-        None => vec![document],
-    });
+    let unlisted =
+        documents.into_iter().map(Yaml::into_json).flat_map(|document| match document["items"].as_array() {
+            Some(items) => items.clone(),
+            None => vec![document],
+        });
     let mut objects = Vec::new();
-    for mut body in unlisted.filter(|body| !body.is_null()) {
+    for body in unlisted.filter(|body| !body.is_null()) {
         if body.get("heat_template_version").is_some() {
             return Err(about(file, "this is a template; `hotplate pack` makes a manifest of it"));
         }
@@ -76,22 +79,43 @@ fn parse(file: &str, text: &str) -> Result<Vec<Object>, Failure> {
         let name = cluster::object_name(body["metadata"]["name"].as_str().unwrap_or_default());
         let name = name.map_err(|why| about(file, format!("metadata.name of a {kind}: {why}")))?;
         let kind = kind.to_owned();
-        drop_fractions(&mut body);
         objects.push(Object { file: file.to_owned(), kind, name, body });
     }
     Ok(objects)
 }
 
-/// kubectl sends `2.0` as `2`, and the plan's id depends on it.
-fn drop_fractions(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(drop_fractions),
-        Value::Object(map) => map.values_mut().for_each(drop_fractions),
-        Value::Number(number) if number.is_f64() => {
-            let whole = number.as_f64().and_then(|float| float.to_string().parse::<i64>().ok());
-            whole.inspect(|whole| *number = (*whole).into());
+/// YAML as kubectl turns it into JSON, on which the plan's id depends: `2.0` is `2`, and the key `n` is `false`.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Yaml {
+    Map(IndexMap<Key, Yaml>),
+    List(Vec<Yaml>),
+    Scalar(Value),
+}
+
+#[derive(Deserialize, PartialEq, Eq, Hash)]
+#[serde(untagged)]
+enum Key {
+    Flag(bool),
+    Number(serde_json::Number),
+    Text(String),
+}
+
+impl Yaml {
+    fn into_json(self) -> Value {
+        let text = |key| match key {
+            Key::Flag(flag) => flag.to_string(),
+            Key::Number(number) => number.to_string(),
+            Key::Text(text) => text,
+        };
+        match self {
+            Self::Map(pairs) => pairs.into_iter().map(|(key, item)| (text(key), item.into_json())).collect(),
+            Self::List(items) => items.into_iter().map(Self::into_json).collect(),
+            Self::Scalar(value) => {
+                let float = value.as_f64().filter(|_| value.is_f64());
+                float.and_then(|float| float.to_string().parse::<i64>().ok()).map_or(value, Value::from)
+            }
         }
-        _ => {}
     }
 }
 
