@@ -3,28 +3,26 @@
 import pytest
 
 from harness import eventually, lab, tool_mirror
-from harness.hot import config, resource, server, template
+from harness.hot import config, ref, resource, server, template
 
-ID = {"get_resource": "server"}
+ID = ref("server")
 # Each is something else than a string in YAML 1.1, or breaks its syntax, unless it is quoted.
 TRICKY = ["no", "0644", "1:30", "1.10", "~", "a: b", "- #", " two\nlines ", "grüße 😀", "'\"\\"]
 
 
 def with_agent(*parts, **properties):
-    agent = {"config": {"get_resource": "agent"}}
+    agent = {"config": ref("agent")}
     return {
         "agent": {"type": "Heat::InstallConfigAgent"},
         "boot": resource("OS::Heat::MultipartMime", parts=[*parts, agent]),
-        "server": server(
-            user_data_format="SOFTWARE_CONFIG", user_data={"get_resource": "boot"}, **properties
-        ),
+        "server": server(user_data_format="SOFTWARE_CONFIG", user_data=ref("boot"), **properties),
     }
 
 
 @pytest.fixture(scope="module")
 def server_id(module_ns, guests):
     files = [{"path": f"/srv/{index}", "content": text} for index, text in enumerate(TRICKY)]
-    resources = with_agent({"config": {"get_resource": "cloud"}})
+    resources = with_agent({"config": ref("cloud")})
     resources["cloud"] = resource("OS::Heat::CloudConfig", cloud_config={"write_files": files})
     made = module_ns.stack("box", template(resources)).wait_ready().id("server")
     guests.wait(made)
@@ -96,7 +94,7 @@ def test_the_default_format_runs_user_data(ns, guests):
 
 def deployed(resources, **configs):
     for name, given in configs.items():
-        link = {"get_resource": f"{name}_config"}
+        link = ref(f"{name}_config")
         resources[f"{name}_config"] = given
         resources[name] = resource("OS::Heat::StructuredDeployment", config=link, server=ID)
     return template(resources)

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from harness import eventually, lab, tool_mirror
-from harness.hot import config, resource, server, template
+from harness.hot import attr, config, idle_server, ref, resource, server, template
 from harness.ssh_relay import ssh_relay
 
 AWKWARD = 'it\'s "quoted"\n`id` {{ 7 * 7 }} grüße 😀'
@@ -57,7 +57,7 @@ def mirror(guests):
 
 def tool_template(tool, mirror, component, text):
     guard = "".join(f"test ! -e {path}\n" for path in tool_mirror.METADATA_CLIENTS)
-    inner = [{"get_resource": "guard"}, {"get_resource": "change"}]
+    inner = [ref("guard"), ref("change")]
     resources = {
         "guard": config("script", f"#!/bin/sh -e\n{guard}"),
         "change": config(tool.lower(), component, outputs=[{"name": "result"}]),
@@ -66,12 +66,12 @@ def tool_template(tool, mirror, component, text):
             f"Hotplate::Server::{tool}",
             user_data=mirror.user_data,
             installer_url=mirror.salt_installer_url if tool == "Salt" else "",
-            components=[{"get_resource": "both"}],
+            components=[ref("both")],
             input_values={"text": text},
         ),
     }
-    result = {"get_attr": ["server", "results", "result"]}
-    return template(resources, id={"get_resource": "server"}, result=result)
+    result = attr("server", "results", "result")
+    return template(resources, id=ref("server"), result=result)
 
 
 @pytest.mark.full
@@ -101,14 +101,14 @@ systemctl start salt-master: cmd.run
         "master": server("Hotplate::Server::Salt", components=[serve], **salt),
         "minion": server(
             "Hotplate::Server::Salt",
-            master={"get_attr": ["master", "first_address"]},
+            master=attr("master", "first_address"),
             minion_id="web-1",
             minion={"acceptance_wait_time": 2, "grains": {"tier": "front"}},
             grains={"role": "web"},
             **salt,
         ),
     }
-    stack = ns.stack("salt", template(resources, master={"get_resource": "master"}))
+    stack = ns.stack("salt", template(resources, master=ref("master")))
     master = stack.wait_ready(timeout=600).outputs["master"]
 
     def answer():
@@ -131,10 +131,10 @@ def test_a_type_can_be_mapped_over_one_server(ns, guests):
         },
     }
     resources = {
-        "web": server("OS::Nova::Server", name="web", user_data="#!/bin/sh\necho own > /tmp/own"),
-        "plain": server("OS::Nova::Server", image="tiny"),
+        "web": server(name="web", user_data="#!/bin/sh\necho own > /tmp/own"),
+        "plain": idle_server(networks=[{"network": "private"}]),
     }
-    given = template(resources, id={"get_resource": "web"}, name={"get_attr": ["web", "name"]})
+    given = template(resources, id=ref("web"), name=attr("web", "name"))
     stack = ns.stack("mapped", given, environments=[{"inline": yaml.safe_dump(environment)}])
     web = stack.wait_ready().outputs["id"]
     assert ns.project.server(web)["name"] == stack.outputs["name"] == "web"
@@ -146,12 +146,12 @@ def test_a_type_can_be_mapped_over_one_server(ns, guests):
 def pushed(**properties):
     key = resource("OS::Nova::KeyPair", name=lab.unique_name(), save_private_key=True)
     login = {
-        "key_name": {"get_resource": "key"},
+        "key_name": ref("key"),
         "ssh_username": "debian",
-        "ssh_private_key": {"get_attr": ["key", "private_key"]},
+        "ssh_private_key": attr("key", "private_key"),
     }
     made = server("Hotplate::Server::Salt", **login, **properties)
-    return template({"key": key, "server": made}, id={"get_resource": "server"})
+    return template({"key": key, "server": made}, id=ref("server"))
 
 
 @pytest.mark.full

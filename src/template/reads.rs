@@ -19,12 +19,20 @@ pub struct Reads {
 impl Reads {
     pub fn of(templates: &[Arc<Template>], types: &dyn Types) -> Self {
         let mut reads = Self::default();
+        let mut offered = Vec::new();
         for template in templates {
-            // A library's outputs pass on every attribute under its own name, asked for or not.
             let is_library = types.library(&template.file).is_some();
-            let sections = template.root.pairs().iter().filter(|pair| !is_library || &*pair.key != "outputs");
-            sections.for_each(|section| reads.search(&section.value));
+            for section in template.root.pairs() {
+                if is_library && &*section.key == "outputs" {
+                    offered.extend(section.value.pairs());
+                } else {
+                    reads.search(&section.value);
+                }
+            }
         }
+        // A library passes on every attribute, so its outputs count only where they are asked for.
+        offered.retain(|output| reads.includes(&output.key));
+        offered.iter().for_each(|output| reads.search(&output.value));
         reads
     }
 
