@@ -101,6 +101,10 @@ impl Gatherer<'_> {
 
     fn content(&self, key: &str) -> Result<Option<Vec<u8>>, Failure> {
         let path = match url::Url::parse(key).ok().filter(|url| url.scheme() == "file") {
+            // Otherwise a template from the web could have any of the user's files packed.
+            Some(_) if self.files.keys().any(|key| is_url(key) && !key.starts_with("file:")) => {
+                return Err(unreadable(key, "a file: URL cannot be used together with files from the web"));
+            }
             Some(url) => url.to_file_path().unwrap_or_default(),
             None if is_url(key) => {
                 return self.fetch.map(|fetch| fetch(key).map_err(|why| unreadable(key, why))).transpose();

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use crate::plan::{Approval, Configs, Decision, Entries, Planner};
 use crate::resources::Registry;
-use crate::template::{Findings, Identity, Memory, Outcome, Output, Program, Step, Walk};
+use crate::template::value::unknown;
+use crate::template::{Existing, Findings, Identity, Memory, Outcome, Output, Program, Step, Walk};
 
 /// Shows each step to `visit`, adds the faults to `findings`, and returns the outputs.
 pub fn rehearse(
@@ -37,7 +38,13 @@ pub fn rehearse(
                     findings.error(node.place.fault(format!("{}: {}", node.type_name, invalid.message)))
                 }
                 Some(Ok(outcome)) => walk.finish(&node.path, outcome),
-                None => walk.finish(&node.path, Outcome::unknown()),
+                None => {
+                    let id = node.existing.as_ref().and_then(Existing::id);
+                    walk.finish(
+                        &node.path,
+                        Outcome { reference: id.map_or_else(unknown, Into::into), ..Outcome::unknown() },
+                    );
+                }
             },
             Step::Fault { diagnostics, .. } => {
                 diagnostics.iter().for_each(|error| findings.error(error.clone()))

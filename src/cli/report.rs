@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use miette::{
-    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report, Severity,
+    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, MietteError, MietteSpanContents,
+    Report, Severity, SourceCode, SourceSpan, SpanContents,
 };
 use serde_json::json;
 
 use crate::template::files::is_url;
-use crate::template::{Diagnostic, Findings, Place, Sources, Value, yaml};
+use crate::template::{Diagnostic, Findings, Place, SENSITIVE, Sources, Value, yaml};
 
 /// Longer lines, as in JSON without line breaks, would flood the terminal.
 const WIDEST: usize = 400;
@@ -44,11 +45,9 @@ impl Reporter<'_> {
         let path = self.path(place);
         let mut shown = MietteDiagnostic::new(message).with_severity(severity);
         shown.help.clone_from(hint);
-        let source = self.sources.files.get(&*place.file).and_then(|file| yaml::decode(&file.content).ok());
-        let report = match source.and_then(|text| Some((span(&text, place)?, text))) {
-            Some((span, text)) => {
-                Report::new(shown.with_label(span)).with_source_code(NamedSource::new(path, text))
-            }
+        let file = self.sources.files.get(&*place.file).filter(|_| !message.contains(SENSITIVE));
+        let report = match file.and_then(|file| Excerpt::new(&path, &file.content, place)) {
+            Some(excerpt) => Report::new(shown.with_label(excerpt.word())).with_source_code(excerpt),
             None => Report::new(MietteDiagnostic {
                 message: format!("{path}:{}: {message}", place.line),
                 ..shown
@@ -56,20 +55,44 @@ impl Reporter<'_> {
         };
         let mut theme = GraphicalTheme::unicode();
         (theme.characters.error, theme.characters.warning) = ("error:".into(), "warning:".into());
-        // A neighbouring line might hold a hidden value.
-        let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).with_context_lines(0);
+        let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false);
         let mut text = String::new();
         handler.render_report(&mut text, report.as_ref()).map_or_else(|_| diagnostic.to_string(), |()| text)
     }
 }
 
-/// The word at a place.
-fn span(text: &str, place: &Place) -> Option<LabeledSpan> {
-    let before = (place.line as usize).checked_sub(1)?;
-    let start: usize = text.split_inclusive('\n').take(before).map(str::len).sum();
-    let line = text.lines().nth(before).filter(|line| line.len() <= WIDEST)?;
-    let column =
-        line.char_indices().nth((place.column as usize).checked_sub(1)?).map_or(line.len(), |(at, _)| at);
-    let word = line[column..].split([' ', ',', '}', ']']).next()?.trim_end_matches(':');
-    Some(LabeledSpan::underline((start + column, word.len())))
+/// One line and no neighbour, since that might hold a hidden value.
+struct Excerpt {
+    path: String,
+    text: String,
+    /// These two count from 0.
+    line: usize,
+    column: usize,
+}
+
+impl Excerpt {
+    fn new(path: &str, content: &[u8], place: &Place) -> Option<Self> {
+        let (line, column) = ((place.line as usize).checked_sub(1)?, (place.column as usize).checked_sub(1)?);
+        let text =
+            yaml::decode(content).ok()?.lines().nth(line).filter(|text| text.len() <= WIDEST)?.to_owned();
+        (!text.is_empty()).then(|| Self { path: path.to_owned(), text, line, column })
+    }
+
+    fn word(&self) -> LabeledSpan {
+        let start = self.text.char_indices().nth(self.column).map_or(self.text.len(), |(at, _)| at);
+        let word = self.text[start..].split([' ', ',', '}', ']']).next().unwrap_or_default();
+        LabeledSpan::underline((start, word.trim_end_matches(':').len()))
+    }
+}
+
+impl SourceCode for Excerpt {
+    fn read_span<'a>(
+        &'a self,
+        _: &SourceSpan,
+        _: usize,
+        _: usize,
+    ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
+        let (data, span) = (self.text.as_bytes(), (0, self.text.len()).into());
+        Ok(Box::new(MietteSpanContents::new_named(self.path.clone(), data, span, self.line, self.column, 1)))
+    }
 }

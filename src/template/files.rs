@@ -95,10 +95,12 @@ pub fn may_be_template(content: &[u8]) -> bool {
     yaml::decode(content).is_ok_and(|text| version::KEYS.iter().any(|key| text.contains(key)))
 }
 
+const BOM: &str = "\u{feff}";
+
 /// Text as it is, and anything else in Base64, as Heat's client sends it.
 pub fn as_text(content: &[u8]) -> String {
     let text = match (str::from_utf8(content), content) {
-        (Ok(text), _) => Some(text.trim_start_matches('\u{feff}').to_owned()),
+        (Ok(text), _) => Some(text.trim_start_matches(BOM).to_owned()),
         (_, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) => yaml::decode(content).ok(),
         _ => None,
     };
@@ -175,8 +177,9 @@ impl Files {
     /// A template from a property. If it is the text of a file, its lines and paths are that file's.
     pub fn inline(&self, text: &str, sensitive: bool, place: &Place) -> Parsed {
         let parse = || {
-            let is_source =
-                |file: &File| yaml::decode(&file.content).ok() == yaml::decode(text.as_bytes()).ok();
+            let is_source = |file: &File| {
+                file.content.ends_with(text.as_bytes()) && file.content.len() <= text.len() + BOM.len()
+            };
             match self.files.iter().find(|(_, file)| is_source(file)) {
                 Some((key, file)) => self.parsed(key, &file.content, file.sensitive),
                 None => {

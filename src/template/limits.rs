@@ -15,3 +15,5 @@ pub const NESTING: usize = 32;
 pub const VALUE_BYTES: usize = 64 << 20;
 /// The same, summed over a stack.
 pub const STACK_BYTES: usize = 1 << 30;
+/// The properties, metadata and nested outputs of a stack, which are all held at once.
+pub const KEPT_BYTES: usize = 128 << 20;

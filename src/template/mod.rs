@@ -38,6 +38,7 @@ pub use program::{Checked, Demand, Program};
 pub use schema::Schema;
 pub use sources::{File, Identity, Memory, Sources, Supplied};
 pub use step::{Composite, DeletionPolicy, Existing, Node, Outcome, Output, Restrictions, Selector, Step};
+pub use traced::SENSITIVE;
 pub use types::{Definition, Invalid, Sibling, Siblings, Types};
 pub use value::{Map, Properties, Value};
 pub use walk::Walk;

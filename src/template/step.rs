@@ -33,6 +33,16 @@ pub struct Existing {
     pub create_if_missing: bool,
 }
 
+impl Existing {
+    /// The id, if that is known without asking a cloud.
+    pub fn id(&self) -> Option<&str> {
+        match &self.selector {
+            Selector::Id(id) if !self.create_if_missing => Some(id),
+            _ => None,
+        }
+    }
+}
+
 /// The environment's `restricted_actions` for one resource.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Restrictions {

@@ -150,12 +150,15 @@ pub fn kind_of(value: &Value) -> &'static str {
     }
 }
 
+/// What a message says in place of one.
+pub const SENSITIVE: &str = "a sensitive value";
+
 /// The value as a message may show it.
 pub fn quote(value: &Value, sensitive: bool) -> String {
     const LONGEST: usize = 60;
     match value {
         Value::Array(_) | Value::Object(_) => kind_of(value).into(),
-        _ if sensitive => "a sensitive value".into(),
+        _ if sensitive => SENSITIVE.into(),
         Value::String(text) if text.len() > LONGEST => {
             Value::from(format!("{}…", &text[..text.floor_char_boundary(LONGEST)])).to_string()
         }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use crate::plan::{Impact, Local, Rules};
 use crate::resources::{Context, Legacy, Resource, Result};
-use crate::template::{Definition, Invalid, Map, Outcome, Properties, Schema};
+use crate::template::{Definition, Existing, Invalid, Map, Outcome, Properties, Schema};
 
 pub struct Placeholder(Schema);
 
@@ -30,7 +30,9 @@ impl Rules for Placeholder {
     }
 
     fn compute(&self, local: &Local<'_>) -> Option<Result<Outcome, Invalid>> {
-        Some(Ok(Outcome::new(local.id(), Map::new())))
+        let id =
+            local.node.existing.as_ref().and_then(Existing::id).map_or_else(|| local.id(), str::to_owned);
+        Some(Ok(Outcome::new(id, Map::new())))
     }
 }
 

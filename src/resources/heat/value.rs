@@ -29,22 +29,17 @@ impl Constant {
     }
 }
 
-fn typed(properties: &Properties) -> Result<Value, Invalid> {
-    let kind = TYPES
-        .iter()
-        .find(|(name, _)| properties.text("type") == Some(name))
-        .map_or(Kind::Any, |(_, kind)| *kind);
-    let value = properties.get("value").cloned().unwrap_or_default();
-    coerce::convert(kind, value).map_err(|wanted| Invalid::at("value", format!("by its `type` it {wanted}")))
-}
-
 impl Definition for Constant {
     fn schema(&self) -> &Schema {
         &self.0
     }
 
+    /// As in Heat, `type` checks the value and does not convert it.
     fn validate(&self, properties: &Properties) -> Result<(), Invalid> {
-        properties.get("type").map_or(Ok(()), |_| typed(properties).map(drop))
+        let kind = TYPES.iter().find(|(name, _)| properties.text("type") == Some(name));
+        let Some(((_, kind), value)) = kind.zip(properties.get("value")) else { return Ok(()) };
+        let checked = coerce::convert(*kind, value.clone());
+        checked.map(drop).map_err(|wanted| Invalid::at("value", format!("by its `type` it {wanted}")))
     }
 }
 
@@ -52,9 +47,9 @@ impl Rules for Constant {
     fn compute(&self, local: &Local<'_>) -> Option<Result<Outcome, Invalid>> {
         // Not from the seed: the reference must stay the same when the value changes.
         let reference = format!("{}-{}", local.node.stack_name, local.node.name);
-        let attributes =
-            |value| Map::from_iter([("value".to_owned(), value), ("show".to_owned(), Value::Null)]);
-        Some(typed(&local.node.properties).map(|value| Outcome::new(reference, attributes(value))))
+        let value = local.node.properties.get("value").cloned().unwrap_or_default();
+        let attributes = Map::from_iter([("value".to_owned(), value), ("show".to_owned(), Value::Null)]);
+        Some(Ok(Outcome::new(reference, attributes)))
     }
 }
 

@@ -337,12 +337,14 @@ impl<'a> Eval<'a> {
         Ok(if rest.is_empty() { found } else { select(&found, rest) })
     }
 
-    fn yaql(&self, arguments: &Value, place: &Place) -> Result<Value, Fault> {
+    fn yaql(&mut self, arguments: &Value, place: &Place) -> Result<Value, Fault> {
         let text = &arguments["expression"];
         let text = text.as_str().ok_or_else(|| Fault::wrong("the expression", "a string", text))?;
         let empty = Value::Object(super::Map::new());
-        let result =
-            self.files.expression(text).and_then(|e| e.evaluate(arguments.get("data").unwrap_or(&empty)));
+        let (data, mut cost) = (arguments.get("data").unwrap_or(&empty), 0);
+        let result = self.files.expression(text).and_then(|expression| expression.evaluate(data, &mut cost));
+        // A part only, so that YAQL's own limit is met first, and yet a group cannot multiply it without end.
+        self.budget.charge(cost / 4)?;
         result.map_err(|error| Fault::Placed(place.fault(format!("`yaql`: {error}"))))
     }
 }

@@ -170,7 +170,11 @@ impl<'a> View<'a> {
                 scope.name(position.ok_or_else(|| place.fault(format!("the group has no member `{name}`")))?);
         }
         let path: Vec<Value> = attribute.map(Value::from).into_iter().chain(path.iter().cloned()).collect();
-        if path.is_empty() { self.reference(name, place) } else { self.attribute(name, &path, place) }
+        match &scope.body {
+            _ if path.is_empty() => self.reference(name, place),
+            Body::Group(_) if scope.slots.is_empty() => Ok(Traced::default()),
+            _ => self.attribute(name, &path, place),
+        }
     }
 
     fn of_group(&self, group: &Group, name: &str, attribute: &str, path: &[Value], place: &Place) -> Found {
@@ -194,7 +198,7 @@ impl<'a> View<'a> {
                 let slot = index.as_i64().and_then(|index| python::position(slots.len(), index));
                 slot.map_or_else(Traced::default, |slot| select(&self.reference_of(&slots[slot]), rest))
             }
-            (Builtin::Group | ScalingGroup, "refs_map", _) => select(&Traced::map(references()), path),
+            (Builtin::Group | ScalingGroup, "refs_map", _) => Traced::map(references()),
             (Builtin::Group, "removed_rsrc_list", _) => Traced::plain(group.removed.clone()),
             (ScalingGroup, "current_size", _) => Traced::plain(slots.len()),
             (Builtin::Group | Chain, "attributes", []) | (ScalingGroup, "outputs" | "outputs_list", []) => {

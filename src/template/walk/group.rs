@@ -9,7 +9,7 @@ use super::scope::{Address, Body, Certainty, Scope, Slot, Slots};
 use crate::template::composites::Builtin;
 use crate::template::eval::{Budget, replace_all};
 use crate::template::schema::{any, map, string};
-use crate::template::traced::{Traced, is_pending, weight};
+use crate::template::traced::{Traced, is_pending};
 use crate::template::version::Version;
 use crate::template::{Diagnostic, Findings, Properties, Step, Value};
 
@@ -54,18 +54,14 @@ impl Prototype {
         }
     }
 
-    /// The request of one member, and the memory that it took.
-    pub fn request(&self, index: usize, name: &str) -> Result<(Request, usize), Diagnostic> {
+    /// The request of one member.
+    pub fn request(&self, index: usize, name: &str, budget: &mut Budget, findings: &mut Findings) -> Request {
         let mut request = Request { type_name: self.type_name(index).to_owned(), ..self.request.clone() };
         match &self.variation {
             Variation::Index(text) => {
-                let replaced = replace_all(
-                    &request.properties.value,
-                    &[(text, &name.into())],
-                    false,
-                    &mut Budget::default(),
-                );
-                request.properties.value = replaced.map_err(|fault| fault.at(&request.origin.place))?;
+                let replaced = replace_all(&request.properties.value, &[(text, &name.into())], false, budget);
+                let replaced = findings.keep(replaced.map_err(|fault| fault.at(&request.origin.place)));
+                request.properties.value = replaced.unwrap_or_default();
             }
             Variation::Servers(servers) => {
                 let server = ("server".to_owned(), servers.field(name));
@@ -73,8 +69,7 @@ impl Prototype {
             }
             Variation::None | Variation::Types(_) => {}
         }
-        let bytes = weight(&request.properties.value) + weight(&request.metadata.value);
-        Ok((request, bytes))
+        request
     }
 
     fn new(builtin: Builtin, given: &Traced, origin: &Origin, findings: &mut Findings) -> Self {

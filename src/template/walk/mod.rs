@@ -26,7 +26,7 @@ use super::document::Key;
 use super::eval::{Eval, Frame};
 use super::mappings::Target;
 use super::program::Loaded;
-use super::traced::Traced;
+use super::traced::{Traced, weight};
 use super::{Diagnostic, Findings, Identity, Memory, Outcome, Output, Place, Program, Step, limits, python};
 
 /// One pass over a program, in dependency order.
@@ -42,9 +42,31 @@ pub struct Walk {
     /// The type names and templates that were compared already.
     facades: HashSet<(String, Arc<str>)>,
     resources: usize,
-    bytes: usize,
+    usage: Usage,
     /// A limit was passed.
     halted: bool,
+}
+
+/// Bytes, summed over the stack.
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    worked: usize,
+    kept: usize,
+}
+
+impl Usage {
+    fn check(self, place: &Place) -> Result<(), Diagnostic> {
+        let (what, limit) = match self {
+            Self { kept, .. } if kept > limits::KEPT_BYTES => {
+                ("the values of the stack grow", limits::KEPT_BYTES)
+            }
+            Self { worked, .. } if worked > limits::STACK_BYTES => {
+                ("the work of evaluating the stack grows", limits::STACK_BYTES)
+            }
+            _ => return Ok(()),
+        };
+        Err(place.fault(format!("{what} past the limit of {} MiB", limit >> 20)))
+    }
 }
 
 impl Walk {
@@ -105,7 +127,7 @@ impl Walk {
             trial,
             facades: HashSet::new(),
             resources: 0,
-            bytes: 0,
+            usage: Usage::default(),
             halted: false,
         };
         let scope = walk.open(site, Frame::new(template, parameters, None), false, findings);
@@ -138,9 +160,9 @@ impl Walk {
             sensitive: result.as_ref().is_ok_and(|found| found.taint.any()),
             value: result.map(|found| found.value),
         };
-        let before = self.bytes;
+        let before = self.usage;
         let outputs = self.outputs_of(0).into_iter().map(output).collect();
-        self.bytes = before;
+        self.usage = before;
         outputs
     }
 
@@ -151,8 +173,15 @@ impl Walk {
             return Some(self.defer(address));
         }
         let target = scope.slots[address.slot].target.clone()?;
-        let (request, bytes) = self.request(address, &target, findings)?;
-        findings.keep(self.spend(bytes, &request.origin.place))?;
+        let (request, worked) = self.request(address, &target, findings)?;
+        self.usage.worked += worked;
+        self.usage.kept += weight(&request.properties.value) + weight(&request.metadata.value);
+        // After one value that is too large, each further member of a group would fail again, and as slowly.
+        let within = findings.keep(self.usage.check(&request.origin.place)).is_some();
+        if !within || worked > limits::VALUE_BYTES {
+            self.halted = true;
+            return None;
+        }
         match target {
             Target::Plain(definition) => self.plain(address, definition, request, findings),
             Target::Provider { template, via, .. } => {
@@ -185,19 +214,6 @@ impl Walk {
     fn halt(&mut self, place: &Place, message: String) -> Diagnostic {
         self.halted = true;
         place.fault(message)
-    }
-
-    fn spend(&mut self, bytes: usize, place: &Place) -> Result<(), Diagnostic> {
-        self.bytes += bytes;
-        // Each further member of a group would pass the limit of one value again, and as slowly.
-        self.halted |= bytes > limits::VALUE_BYTES && self.trial.is_some();
-        if self.bytes > limits::STACK_BYTES {
-            let limit = limits::STACK_BYTES >> 20;
-            return Err(
-                self.halt(place, format!("the values of the stack grow past the limit of {limit} MiB"))
-            );
-        }
-        Ok(())
     }
 
     fn count(&mut self, resources: usize, place: &Place) -> Result<(), Diagnostic> {
@@ -259,12 +275,9 @@ impl Walk {
         let mut outputs = Vec::new();
         for (name, output) in &frame.template.outputs {
             let mut eval = Eval::new(frame, &self.loaded.files, &view);
-            let result = match output.get(Key::CONDITION).map_or(Ok(Some(true)), |node| eval.condition(node))
-            {
-                _ if self.bytes > limits::STACK_BYTES => Err(frame
-                    .template
-                    .place(output.at)
-                    .fault("the values of the stack grow past their limit")),
+            let within = self.usage.check(&frame.template.place(output.at));
+            let enabled = |()| output.get(Key::CONDITION).map_or(Ok(Some(true)), |node| eval.condition(node));
+            let result = match within.and_then(enabled) {
                 Ok(Some(true)) => {
                     output.get(Key::VALUE).map_or(Ok(Traced::default()), |node| eval.value(node))
                 }
@@ -272,7 +285,8 @@ impl Walk {
                 Ok(None) => Ok(Traced::unknown()),
                 Err(error) => Err(error),
             };
-            self.bytes += eval.budget.0;
+            self.usage.worked += eval.budget.0;
+            self.usage.kept += result.as_ref().map_or(0, |found| weight(&found.value));
             outputs.push((name.clone(), result));
         }
         outputs

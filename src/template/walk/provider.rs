@@ -139,19 +139,24 @@ impl Walk {
                 findings.error(template.no_parameter(&place, &name));
                 continue;
             };
-            let has_default = parameter.default.is_some() || self.loaded.defaults.contains_key(name);
-            if let Some(kind) =
-                parameter.kind.filter(|_| as_properties && !(value.value.is_null() && has_default))
-            {
+
+            if let Some(kind) = parameter.kind.filter(|_| as_properties) {
                 let refusal = |wanted| parameter.refusal(&place, wanted, &value.value, value.taint.any());
                 let passed = findings.keep(kind.pass(value.value.clone()).map_err(refusal));
                 value.value = passed.unwrap_or_else(crate::template::value::unknown);
             }
             settings.insert(name.clone(), Setting { value, place });
         }
-        let missing =
-            |name: &str| Some(origin.place.fault(format!("{} needs a value for `{name}`", template.file)));
-        self.loaded.bind(template, settings, missing, findings)
+        let unset = |name: &str| origin.place.fault(format!("{} needs a value for `{name}`", template.file));
+        // In a provider template, a null in `parameter_defaults` takes the parameter's own default away.
+        for (name, _) in
+            self.loaded.defaults.iter().filter(|(_, default)| as_properties && default.value.value.is_null())
+        {
+            if template.parameters.contains_key(name) && !settings.contains_key(name) {
+                findings.error(unset(name));
+            }
+        }
+        self.loaded.bind(template, settings, |name| Some(unset(name)), findings)
     }
 
     fn nest(

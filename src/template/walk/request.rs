@@ -5,7 +5,7 @@ use super::scope::{Address, Body};
 use super::{Walk, plain};
 use crate::template::coerce::Fitting;
 use crate::template::document::{Declaration, Key, Template};
-use crate::template::eval::Eval;
+use crate::template::eval::{Budget, Eval};
 use crate::template::mappings::Target;
 use crate::template::schema::Property;
 use crate::template::traced::{Traced, is_pending, kind_of};
@@ -117,7 +117,9 @@ impl Walk {
         let scope = &self.scopes[address.scope];
         match &scope.body {
             Body::Group(group) => {
-                findings.keep(group.prototype.as_ref()?.request(address.slot, scope.name(address.slot)))
+                let (mut budget, name) = (Budget::default(), scope.name(address.slot));
+                let request = group.prototype.as_ref()?.request(address.slot, name, &mut budget, findings);
+                Some((request, budget.0))
             }
             Body::Template { frame, .. } => {
                 let view = View { scopes: &self.scopes, index: address.scope };
@@ -157,7 +159,7 @@ fn declared(
         }
     }
     if placeholder {
-        return Request { deletion_policy: DeletionPolicy::Delete, external_id: None, ..request };
+        return Request { deletion_policy: DeletionPolicy::Delete, ..request };
     }
     let mut section = |key: Key| {
         let node = resource.get(key)?;

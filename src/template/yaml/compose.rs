@@ -168,8 +168,9 @@ impl Composer<'_> {
     fn map(&mut self, depth: usize) -> Result<Data, Failure> {
         let mut own = IndexMap::<Arc<str>, Pair>::new();
         let mut merged = IndexMap::<Arc<str>, Pair>::new();
+        let mut spellings = HashMap::new();
         while let Some((at, event)) = self.member()? {
-            let key = self.key(at, event, depth)?;
+            let key = self.key(at, event, depth, &mut spellings)?;
             let first = self.read()?;
             let value = self.node(first, depth)?;
             let Some(key) = key else {
@@ -195,8 +196,14 @@ impl Composer<'_> {
         Ok(Data::Map(merged.into_values().collect()))
     }
 
-    /// `None` for the merge key.
-    fn key(&mut self, at: Position, event: Event, depth: usize) -> Result<Option<Arc<str>>, Failure> {
+    /// `None` for the merge key. To Python `1`, `1.0` and `true` are one key, in the first of these `spellings`.
+    fn key(
+        &mut self,
+        at: Position,
+        event: Event,
+        depth: usize,
+        spellings: &mut HashMap<i64, Arc<str>>,
+    ) -> Result<Option<Arc<str>>, Failure> {
         match &event {
             Event::Scalar { text, plain: true, .. } if text == "<<" => return Ok(None),
             Event::Scalar { text, plain: true, .. } if text == "=" => return Ok(Some("=".into())),
@@ -207,7 +214,10 @@ impl Composer<'_> {
             Data::Text(text) => Ok(Some(text)),
             Data::Null | Data::Bool(_) | Data::Number(_) => {
                 let value: Value = key.to_value();
-                Ok(Some(python::json(&value, false).into()))
+                let text: Arc<str> = python::json(&value, false).into();
+                let whole = python::integer(&value)
+                    .filter(|_| value.as_f64().is_none_or(|number| number.fract() == 0.0));
+                Ok(Some(whole.map_or(text.clone(), |number| spellings.entry(number).or_insert(text).clone())))
             }
             _ => refuse(at, "a key must be a scalar; quote text that starts with { or ["),
         }

@@ -42,8 +42,8 @@ fn json_keeps_its_own_rules() {
 
 #[test]
 fn keys_become_text_and_merges_lose_to_own_keys() {
-    let text = "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 3, <<: [*a, *b], 1: n, on: n}";
-    assert_eq!(value(text)["c"], json!({"x": 3, "y": 1, "z": 2, "1": "n", "true": "n"}));
+    let text = "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 3, <<: [*a, *b], 2: n, on: n}";
+    assert_eq!(value(text)["c"], json!({"x": 3, "y": 1, "z": 2, "2": "n", "true": "n"}));
 }
 
 #[test]

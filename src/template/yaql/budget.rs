@@ -34,6 +34,10 @@ impl Budget {
         Ok(())
     }
 
+    pub fn spent(&self) -> usize {
+        self.spent.get().min(ALLOWANCE)
+    }
+
     /// Takes one step, one level deeper.
     pub fn descend(&self, step: impl FnOnce() -> Result<Val>) -> Result<Val> {
         self.spend(STEP)?;

@@ -42,11 +42,17 @@ impl Expression {
         Ok(Self { root: parser::parse(text)? })
     }
 
-    /// Evaluates with `$.data` bound to `data`. Work and memory are bounded.
-    pub fn evaluate(&self, data: &Value) -> Result<Value, Error> {
+    /// Evaluates with `$.data` bound to `data`. Work and memory are bounded, and added to `cost`.
+    pub fn evaluate(&self, data: &Value, cost: &mut usize) -> Result<Value, Error> {
         let budget = budget::Budget::default();
-        let input = budget.dict([("data".into(), val::Val::from_json(data, &budget, 0)?)])?;
+        let result = self.within(data, &budget);
+        *cost = cost.saturating_add(budget.spent());
+        result
+    }
+
+    fn within(&self, data: &Value, budget: &budget::Budget) -> Result<Value, Error> {
+        let input = budget.dict([("data".into(), val::Val::from_json(data, budget, 0)?)])?;
         let scope = eval::Scope::default().with_arguments([input]);
-        eval::eval(&self.root, &scope, &budget)?.to_json(&budget)
+        eval::eval(&self.root, &scope, budget)?.to_json(budget)
     }
 }

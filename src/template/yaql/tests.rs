@@ -5,7 +5,7 @@ use super::{Expression, Result, library};
 fn run(expression: &str) -> Result<Value> {
     let people = json!([{"name": "a", "size": 10}, {"name": "b", "size": 5}, {"name": "c", "size": 10}]);
     let data = json!({"n": [3, 1, 2], "s": "héllo world", "d": {"a": 1, "b": 2}, "none": null, "p": people});
-    Expression::parse(expression)?.evaluate(&data)
+    Expression::parse(expression)?.evaluate(&data, &mut 0)
 }
 
 fn cases() -> Vec<(&'static str, &'static str)> {
@@ -116,10 +116,10 @@ fn sorting_and_division_keep_their_laws() {
     let divide = Expression::parse("$.data.unpack(a, b) -> $a / $b * $b + $a mod $b = $a").unwrap();
     for _ in 0..200 {
         let mut numbers: Vec<_> = (0..random.usize(..30)).map(|_| random.i64(-9..9)).collect();
-        let sorted = sort.evaluate(&json!(numbers)).unwrap();
+        let sorted = sort.evaluate(&json!(numbers), &mut 0).unwrap();
         numbers.sort_unstable();
         assert_eq!(sorted, json!(numbers));
         let pair = json!([random.i64(-99..99), random.i64(1..9) * if random.bool() { 1 } else { -1 }]);
-        assert_eq!(divide.evaluate(&pair).unwrap(), true, "{pair}");
+        assert_eq!(divide.evaluate(&pair, &mut 0).unwrap(), true, "{pair}");
     }
 }

@@ -1,0 +1,136 @@
+use serde_json::json;
+
+use super::*;
+
+#[test]
+fn a_resource_waits_for_what_it_names_and_what_its_type_asks() {
+    let run = Run::fresh(
+        "resources:
+           c: {type: Thing, depends_on: b}
+           b: {type: Thing, properties: {a: {get_resource: a}}}
+           a: {type: Thing}
+           first: {type: First}",
+    );
+    assert_eq!(run.order(), "first | a | b | c");
+    assert_eq!(run.node("b").requires, ["a", "first"]);
+    assert_eq!(run.node("b").properties.text("a"), Some("id-a"));
+}
+
+#[test]
+fn an_implicit_edge_that_would_close_a_cycle_is_dropped() {
+    let run =
+        Run::fresh("resources: {a: {type: Thing}, b: {type: Thing}, first: {type: First, depends_on: a}}");
+    assert_eq!(run.order(), "a | first | b");
+}
+
+#[test]
+fn a_long_chain_needs_no_deep_stack() {
+    let links: String =
+        (1..5000).map(|n| format!("  r{n}: {{type: First, depends_on: r{}}}\n", n - 1)).collect();
+    assert_eq!(Run::fresh(&format!("resources:\n  r0: {{type: First}}\n{links}")).rounds.len(), 5000);
+}
+
+#[test]
+fn sensitivity_follows_a_value_and_nothing_else() {
+    let top = "
+        parameters: {secret: {type: string, hidden: true, default: s3cret}}
+        resources:
+          g:
+            type: OS::Heat::ResourceGroup
+            properties: {resource_def: {type: p.yaml, properties: {x: {get_param: secret}, y: open}}}
+        outputs:
+          x: {value: {get_attr: [g, x]}}
+          y: {value: {get_attr: [g, y]}}"
+        .replace("\n        ", "\n");
+    let provider = "parameters: {x: {type: string}, y: {type: string}}
+resources: {r: {type: Thing, properties: {old: {digest: [md5, {get_param: x}]}, a: {get_param: y}, key: k}}}
+outputs: {x: {value: {get_attr: [r, b]}}, y: {value: {get_attr: [r, a]}}}";
+    let run = Run::of(&[("t.yaml", &top), ("p.yaml", provider)], Memory::default());
+    assert_eq!(run.node("g/0/r").properties.sensitive, ["b".to_owned(), "key".to_owned()].into());
+    assert_eq!(run.outputs.iter().map(|output| output.sensitive).collect::<Vec<_>>(), [true, false]);
+}
+
+#[test]
+fn no_error_quotes_a_hidden_value() {
+    let uses =
+        ["n: S", "a: {get_param: S}", "a: {get_file: S}", "a: {get_resource: S}", "a: {if: [S, 1, 2]}"];
+    let functions = ["a: {yaql: {expression: int($.data), data: S}}", "a: {if: [{not: S}, 1, 2]}"];
+    for property in uses.iter().chain(&functions).map(|text| text.replace('S', "{get_param: p}")) {
+        let parameters = "parameters: {p: {type: string, hidden: true, default: s3cret}}";
+        let template = format!("{parameters}\nresources: {{r: {{type: Thing, properties: {{{property}}}}}}}");
+        let found = errors(&[("t.yaml", &template)]).join("\n");
+        assert!(!found.contains("s3cret"), "{found}");
+    }
+}
+
+#[test]
+fn a_template_can_wrap_the_type_that_it_replaces() {
+    let top = ("t.yaml", "resources: {r: {type: Thing}}");
+    let wrapper = ("lib/w.yaml", "resources: {inner: {type: Thing}}\noutputs: {a: {value: 1}}");
+    let registries =
+        ["{Thing: lib/w.yaml}", "{Thing: Wrapper}", "{resources: {r: {Thing: Wrapper}}}", "{'Th*': Wrapper}"];
+    for registry in registries {
+        let environment = format!("resource_registry: {registry}");
+        assert_eq!(Run::of(&[top, wrapper, ("env", &environment)], Memory::default()).order(), "r/inner");
+    }
+}
+
+#[test]
+fn restrictions_reach_into_groups() {
+    let top = "resources: {g: {type: OS::Heat::ResourceGroup, properties: {count: 2, resource_def: {type: Thing}}}}";
+    let environment = "resource_registry: {resources: {'g*': {'1': {restricted_actions: replace}}}}";
+    let run = Run::of(&[("t.yaml", top), ("env", environment)], Memory::default());
+    assert_eq!(["g/0", "g/1"].map(|path| run.node(path).restrictions.replace), [false, true]);
+}
+
+#[test]
+fn an_inline_stack_has_its_region_and_outputs() {
+    let run = Run::fresh(
+        "outputs: {o: {value: {get_attr: [s, outputs, o]}}}\nresources:
+           s:
+             type: OS::Heat::Stack
+             properties:
+               context: {region_name: far}
+               parameters: {p: '3'}
+               template: |
+                 heat_template_version: wallaby
+                 parameters: {p: {type: number}}
+                 resources: {r: {type: Thing, properties: {a: {get_param: p}}}}
+                 outputs: {o: {value: {get_attr: [r, a]}}}",
+    );
+    assert_eq!((run.node("s/r").region.as_deref(), run.output()), (Some("far"), &json!(3)));
+}
+
+#[test]
+fn an_existing_resource_is_named_in_its_metadata() {
+    let run = Run::fresh(
+        "resources:
+           a: {type: Thing, metadata: {k: v, hotplate: {existing: {id: '', name: web, create_if_missing: true}}}}
+           b: {type: Thing, metadata: {hotplate: {existing: {name: ''}}}}",
+    );
+    let wanted = Existing { selector: Selector::Name("web".into()), create_if_missing: true };
+    assert_eq!((&run.node("a").existing, &run.node("b").existing), (&Some(wanted), &None));
+    assert_eq!(Value::from(run.node("a").metadata.values.clone()), json!({"k": "v"}));
+}
+
+#[test]
+fn a_changed_immutable_parameter_is_refused() {
+    let program = |n| {
+        load(&[("t.yaml", &format!("parameters: {{p: {{type: number, immutable: true, default: {n}}}}}"))])
+    };
+    let memory =
+        Memory { immutable_parameters: program(1).unwrap().immutable_parameters(), ..Memory::default() };
+    let starts = |n| Walk::new(program(n).unwrap(), Identity::default(), memory.clone()).is_ok();
+    assert_eq!([starts(1), starts(2)], [true, false]);
+}
+
+#[test]
+fn only_attributes_that_are_asked_for_count_as_read() {
+    let program = load(&[(
+        "t.yaml",
+        "resources: {g: {type: OS::Heat::ResourceGroup, properties: {resource_def: {type: Thing}}}}
+outputs: {o: {value: {get_attr: [g, attributes, a, b]}}}",
+    )]);
+    let program = program.unwrap();
+    assert_eq!(["a", "b", "show"].map(|name| program.reads_attribute(name)), [true, false, false]);
+}
