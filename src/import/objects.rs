@@ -53,7 +53,8 @@ pub(super) fn build(heat: &HeatStack, wishes: &Wishes) -> Result<(Stack, BTreeMa
         }
     }
     let mut registry = heat.environment["resource_registry"].as_object().cloned().unwrap_or_default();
-    registry.retain(|_, value| *value != json!({}));
+    // Heat adds a mapping of each provider template to itself.
+    registry.retain(|name, value| *value != json!({}) && *value != *name);
     registry.extend(wishes.left.iter().map(|kind| (kind.clone(), json!("OS::Heat::None"))));
     if !registry.is_empty() {
         open.insert("resource_registry".to_owned(), registry.into());
