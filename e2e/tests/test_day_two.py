@@ -9,6 +9,13 @@ from harness.fault_proxy import Call
 
 HEAD = "heat_template_version: 2021-04-16\nresources:\n"
 NET = HEAD + "  net: {type: OS::Neutron::Net, properties: {name: front}}\n"
+PORT = (
+    HEAD
+    + """
+  port: {type: OS::Neutron::Port, properties: {network: {get_param: net}}}
+parameters: {net: {type: string}}
+"""
+)
 FIREWALL = (
     HEAD
     + """
@@ -190,9 +197,7 @@ def test_a_blocked_delete_names_the_cause_and_finishes_unaided(ns):
 
 def test_a_producer_waits_for_its_consumer(ns):
     producer = ns.stack("net", NET + "outputs: {net: {value: {get_resource: net}}}")
-    port = "  port: {type: OS::Neutron::Port, properties: {network: {get_param: net}}}\n"
-    template = HEAD + port + "parameters: {net: {type: string}}"
-    consumer = ns.stack("port", template, parametersFrom=[{"kind": "Stack", "name": "net"}])
+    consumer = ns.stack("port", PORT, parametersFrom=[{"kind": "Stack", "name": "net"}])
     consumer.wait_ready(through="InputMissing")
     log = ns.project.access_log()
     for stack in (producer, consumer):
@@ -222,3 +227,18 @@ def test_an_old_password_can_be_replaced_by_a_new_one(new_project, new_ns, admin
     ns.put_secret("openstack", {"clouds.yaml": project.clouds_yaml()})
     stack.patch(template=NET.replace("front", "back")).wait_ready(through="LoginFailed")
     assert network_name(ns, stack) == "back"
+
+
+@pytest.mark.full
+def test_a_consumer_moves_off_a_network_that_its_producer_replaces(ns):
+    def network(name):
+        made = f"  {name}: {{type: OS::Neutron::Net}}\n"
+        return HEAD + made + f"outputs: {{net: {{value: {{get_resource: {name}}}}}}}"
+
+    producer = ns.stack("net", network("old"))
+    consumer = ns.stack("port", PORT, parametersFrom=[{"kind": "Stack", "name": "net"}])
+    consumer.wait_ready(through="InputMissing")
+    new = producer.patch(template=network("new")).wait_ready().id("new")
+    eventually(lambda: list(producer.resources) == ["new"], "the old network to go")
+    port = consumer.wait_ready(through="InputMissing").id("port")
+    assert ns.project.get("network", f"/ports/{port}")["port"]["network_id"] == new

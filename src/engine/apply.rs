@@ -10,7 +10,8 @@ use super::record::Started;
 use super::run::Run;
 use super::survey::{Survey, off_thread};
 use super::unrecorded::Strays;
-use super::{Failure, Ledger, Reason, Request, Setting, Unrecorded, View};
+use super::{Failure, Ledger, Note, Reason, Request, Setting, Standing, Unrecorded, View};
+use crate::openstack::Class;
 use crate::plan::{self, Entry, Plan, Planner, Role};
 use crate::resources::Registry;
 
@@ -39,7 +40,8 @@ pub async fn plan(setting: Setting, request: &Request) -> Result<Plan, Failure> 
 
 /// Makes the cloud and the record what the request asks for. Run it within [`keeping`](super::Ledger::keeping).
 pub async fn apply(setting: Setting, request: &Request) -> Result<Verdict, Failure> {
-    let run = Run::new(setting, Some(request.program.clone()))?;
+    let adopting = request.unrecorded == Unrecorded::Adopt && setting.ledger.head().owner != request.owner;
+    let run = Run::new(Setting { adopting, ..setting }, Some(request.program.clone()))?;
     let warnings = request.program.warnings().iter().map(ToString::to_string).collect();
     run.setting.board.edit(|view| view.warnings = warnings);
     run.move_in().await?;
@@ -179,7 +181,10 @@ impl Run {
         self.sweep().await?;
         self.failure()?;
         if !execution.held {
-            execution.prune().await;
+            tokio::select! {
+                () = execution.prune() => {}
+                () = self.put_off_blocked_deletes(), if request.consumed => {}
+            }
             self.failure()?;
         }
         if execution.held {
@@ -205,6 +210,21 @@ impl Run {
             head.rolled_back.clear();
         });
         Ok(Verdict::Applied)
+    }
+
+    /// Returns once all that is left to do is deletes of what is still in use, and leaves them to a later run.
+    async fn put_off_blocked_deletes(&self) {
+        let (board, pause) = (&self.setting.board, self.setting.backoff * 10);
+        let in_use = |note: &Note| note.standing == Standing::Retrying(Class::Conflict);
+        while !board.read(|view| !view.notes.is_empty() && view.notes.values().all(in_use)) {
+            tokio::time::sleep(pause).await;
+        }
+        board.edit(|view| {
+            let waits =
+                |(path, note): (String, Note)| format!("the old {path} is not deleted yet: {}", note.message);
+            view.warnings.splice(..0, view.notes.drain().map(waits));
+        });
+        board.revisit(pause * 6);
     }
 
     /// Plans again with what is known now, so that the id shown is the one that the next run will accept.

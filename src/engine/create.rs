@@ -10,7 +10,7 @@ use super::retry::may_pass;
 use super::run::Run;
 use crate::openstack::Class;
 use crate::plan::{Entry, Marker};
-use crate::resources::{Context, Error, Resource, Result};
+use crate::resources::{Context, Error, Host, Resource, Result};
 use crate::template::Outcome;
 
 /// For how many settling times a create call that was given up on is watched for a late result.
@@ -53,6 +53,12 @@ impl Run {
     async fn create(&self, kind: &dyn Resource, cx: &Context, mut in_doubt: bool) -> Result<String> {
         let mut backoff = self.backoff();
         let mut cx = cx.clone();
+        if self.is_adopting()
+            && let Some(id) = self.retry(&cx, || kind.find(&cx)).await?.into_iter().flatten().next()
+        {
+            self.close_intent(&cx.marker, Some(&id), false);
+            return Ok(id);
+        }
         loop {
             if in_doubt && let Some(id) = self.settle_intent(kind, &cx).await? {
                 return Ok(id);

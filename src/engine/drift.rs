@@ -31,13 +31,7 @@ impl Run {
     pub async fn observe_all(self: &Arc<Self>, ignore: &[String]) -> HashMap<Marker, Observation> {
         let entries: Vec<Entry> = self.ledger().read(|entries| {
             let real = |entry: &&Entry| matches!(entry.role, Role::Own | Role::External) && entry.is_live();
-            // One that gave its ports away is not as it was applied, and not by drift.
-            entries
-                .iter()
-                .filter(real)
-                .filter(|entry| entries.is_current(entry) && !entry.released)
-                .cloned()
-                .collect()
+            entries.iter().filter(real).filter(|entry| entries.is_current(entry)).cloned().collect()
         });
         let seen = futures::future::join_all(entries.iter().map(|entry| self.observe(entry))).await;
         let (mut observations, mut drifts, mut unseen) = (HashMap::new(), Vec::new(), None);
@@ -81,7 +75,8 @@ impl Run {
         if entry.role == Role::External || ignored(None) {
             return None;
         }
-        // An unfinished update explains its own differences.
+        // An unfinished update or replacement explains its own differences.
+        differences.retain(|_| !entry.released);
         differences.retain(|one| !ignored(Some(&one.property)) && !entry.unsettled.contains(&one.property));
         let broken = broken.map(|why| Observation::Broken(self.scrub(&why, &entry.properties)));
         broken.or_else(|| (!differences.is_empty()).then_some(Observation::Differs(differences)))

@@ -11,8 +11,8 @@ use super::realise::Job;
 use super::run::Run;
 use super::unrecorded::Strays;
 use super::{Failure, Reason, Request, Standing};
-use crate::plan::{Action, Entry, Marker, Phase, Planner, Role, Visited};
-use crate::resources::Resource;
+use crate::plan::{Action, Entry, Marker, Observation, Phase, Planner, Role, Visited};
+use crate::resources::{Error, Resource};
 use crate::template::{Composite, Diagnostic, Node, Outcome, Properties, Step, Walk};
 
 /// How many steps are taken before other tasks get the thread.
@@ -226,13 +226,30 @@ impl<'a> Execution<'a> {
         let Some(found) = self.strays.of(&self.run.setting.stack_name, node, &self.request.renames)? else {
             return Ok(());
         };
-        let mut entry = Entry::for_node(found.marker.clone(), node, Role::Own);
-        (entry.id, entry.phase) = (Some(found.id.clone()), Phase::Updating);
-        entry.serial = self.run.ledger().read(|entries| entries.next_serial(&node.path));
-        if self.run.ledger().entry(&entry.marker).is_none() {
-            self.run.ledger().put(entry);
+        let stands =
+            |entry: &&Entry| self.planner.observations.get(&entry.marker) != Some(&Observation::Gone);
+        let (adopted, recorded, serial) = self.run.ledger().read(|entries| {
+            let recorded = entries.current(&node.path).filter(stands).and_then(|entry| entry.id.clone());
+            (entries.get(&found.marker).is_some(), recorded, entries.next_serial(&node.path))
+        });
+        match recorded {
+            _ if adopted => Ok(()),
+            Some(recorded) => Err(Error::invalid(format!(
+                "the record has {recorded} for it, and {} is marked as it too; delete one of them, or annotate \
+                 with hotplate.dev/unrecorded=Ignore",
+                found.id
+            ))),
+            None => {
+                let entry = Entry::for_node(found.marker.clone(), node, Role::Own);
+                self.run.ledger().put(Entry {
+                    id: Some(found.id.clone()),
+                    phase: Phase::Updating,
+                    serial,
+                    ..entry
+                });
+                Ok(())
+            }
         }
-        Ok(())
     }
 
     pub fn pass(&mut self, job: &Job, marker: Marker) {

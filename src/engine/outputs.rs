@@ -20,7 +20,7 @@ impl Run {
             outcome.attributes.entry(*name).or_insert(Value::Null);
         }
         // A cloud hands a sensitive name or description back as it got it.
-        let echoes = |(_, value): &(&String, &Value)| Scrubber::is_quoted(value, properties);
+        let echoes = |(name, value): &(&String, &Value)| Scrubber::is_echo(name, value, properties);
         let echoed: Vec<String> =
             outcome.attributes.iter().filter(echoes).map(|(name, _)| name.clone()).collect();
         outcome.sensitive.extend(echoed);

@@ -109,9 +109,42 @@ impl Run {
                     _ => self.discard(&old.marker).await?,
                 }
             }
-            self.bring_in(job).await
+            match self.revive(job, old).await? {
+                Some(marker) => Ok(marker),
+                None => self.bring_in(job).await,
+            }
         };
         self.replacing(job, hand_over).await
+    }
+
+    /// Goes back to an instance that was replaced and not deleted yet, if it is what the job asks for. A third
+    /// one would lack its data, and clash with its name or addresses.
+    async fn revive(self: &Arc<Self>, job: &Job, replaced: &Entry) -> Result<Option<Marker>> {
+        let node = &job.node;
+        let fits = |entry: &&Entry| {
+            (entry.role, entry.phase) == (Role::Own, Phase::Ready)
+                && entry.serial < replaced.serial
+                && (entry.type_name.as_str(), &entry.region) == (node.type_name, &node.region)
+                && entry.properties.differences(&node.properties).is_empty()
+        };
+        let earlier = self.ledger().read(|entries| entries.at(&node.path).find(fits).cloned());
+        let Some(earlier) =
+            earlier.filter(|entry| self.kind(&entry.type_name).is_ok_and(|kind| !kind.supersedes()))
+        else {
+            return Ok(None);
+        };
+        let (kind, cx) = (self.kind(node.type_name)?, self.context(&earlier));
+        if self.retry(&cx, || kind.observe(&cx)).await?.is_none_or(|seen| seen.broken.is_some()) {
+            return Ok(None);
+        }
+        self.restore(&earlier.marker).await?;
+        self.complete_attributes(&earlier).await?;
+        let serial = self.ledger().read(|entries| entries.next_serial(&node.path));
+        self.ledger().edit(&earlier.marker, |entry| {
+            job.stamp(entry);
+            entry.serial = serial;
+        });
+        Ok(Some(earlier.marker))
     }
 
     /// If `work` fails and the path has an older instance, goes back to that one.

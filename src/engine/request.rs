@@ -29,6 +29,8 @@ pub struct Setting {
     pub settle: Duration,
     /// The first pause before a retry. Later ones are multiples of it.
     pub backoff: Duration,
+    /// Set by the engine while it takes over what an earlier record made.
+    pub adopting: bool,
 }
 
 impl Setting {
@@ -53,6 +55,7 @@ impl Setting {
             attempt: String::new(),
             settle: Duration::from_secs(30),
             backoff: Duration::from_millis(500),
+            adopting: false,
         }
     }
 }
@@ -88,4 +91,6 @@ pub struct Request {
     pub drift: DriftPolicy,
     pub unrecorded: Unrecorded,
     pub timeout: Duration,
+    /// Others build on its outputs, and leave a replaced resource only once they can read the new ones.
+    pub consumed: bool,
 }

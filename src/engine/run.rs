@@ -196,6 +196,10 @@ impl Host for Run {
         self.ledger().head().started.as_ref().map(|started| started.revision.clone()).unwrap_or_default()
     }
 
+    fn is_adopting(&self) -> bool {
+        self.setting.adopting
+    }
+
     fn progress(&self, marker: &Marker, message: String) {
         self.tell(marker, Standing::Waiting, &message);
     }

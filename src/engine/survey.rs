@@ -102,6 +102,13 @@ impl Run {
         let (mut moved, mut moves) = (Vec::new(), Vec::new());
         for (old, new) in &request.renames {
             let found = entries.renamed(old, new);
+            let taken = |one: &Entry| moved.iter().any(|other: &Entry| other.path == one.path);
+            if found.first().is_some_and(taken) {
+                return Err(Failure::new(
+                    Reason::InvalidTemplate,
+                    format!("spec.renames moves two resources to {new}"),
+                ));
+            }
             moves.extend(found.first().map(|entry| (old, new, entry.type_name.clone())));
             moved.extend(found);
         }

@@ -161,29 +161,38 @@ impl Scrubber {
         Self { secrets }
     }
 
-    /// Longest first.
-    fn secrets<'a>(&'a self, properties: &'a Properties) -> Vec<&'a str> {
-        let mut secrets: Vec<&str> = self.secrets.iter().map(String::as_str).collect();
+    /// Each as it is, trimmed, and as it stands inside JSON. Longest first.
+    fn secrets(&self, properties: &Properties) -> Vec<String> {
+        let mut texts: Vec<&str> = self.secrets.iter().map(String::as_str).collect();
         for value in properties.sensitive.iter().filter_map(|name| properties.get(name)) {
-            collect_strings(value, &mut secrets);
+            collect_strings(value, &mut texts);
         }
-        secrets.retain(|secret| secret.len() >= Self::SHORTEST);
+        let forms = |text: &str| {
+            let quoted = Value::from(text.trim()).to_string();
+            [text, text.trim(), &quoted[1..quoted.len() - 1]].map(str::to_owned)
+        };
+        let mut secrets: Vec<String> =
+            texts.into_iter().flat_map(forms).filter(|form| form.len() >= Self::SHORTEST).collect();
+        secrets.dedup();
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         secrets
     }
 
     pub fn scrub(&self, text: &str, properties: &Properties) -> String {
-        self.secrets(properties).into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+        self.secrets(properties).iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
     }
 
-    /// Whether the value quotes a sensitive property.
-    pub fn is_quoted(value: &Value, properties: &Properties) -> bool {
-        let mut strings = Vec::new();
-        if !properties.sensitive.is_empty() {
-            collect_strings(value, &mut strings);
+    /// Whether an attribute hands a sensitive property back.
+    pub fn is_echo(name: &str, value: &Value, properties: &Properties) -> bool {
+        if properties.sensitive.is_empty() {
+            return false;
         }
-        let quoted = |secret: &&str| strings.iter().any(|text| text.contains(secret));
-        Self::default().secrets(properties).iter().any(quoted)
+        let mut strings = Vec::new();
+        collect_strings(value, &mut strings);
+        let quoted = |secret: &String| strings.iter().any(|text| text.contains(secret));
+        name == "show"
+            || properties.sensitive.contains(name)
+            || Self::default().secrets(properties).iter().any(quoted)
     }
 }
 

@@ -165,6 +165,7 @@ impl Planner {
                 }));
             }
             Some(Observation::Broken(why)) => {
+                decision.delete_first = rules.goes_first_if_broken();
                 let need = destroys(Action::Replace, format!("it is broken: {why}"));
                 return Ok(Some(Need { destructive: !wanted_anyway, ..need }));
             }

@@ -186,7 +186,7 @@ impl Entry {
 #[derive(Clone, Debug, Default)]
 pub struct Entries {
     by_marker: HashMap<Marker, Entry>,
-    by_path: BTreeMap<String, BTreeMap<u32, Marker>>,
+    by_path: BTreeMap<String, BTreeSet<(u32, Marker)>>,
     by_handle: HashMap<String, Marker>,
 }
 
@@ -197,7 +197,7 @@ impl Entries {
 
     /// By path, and oldest first within one.
     pub fn iter(&self) -> impl Iterator<Item = &Entry> {
-        self.by_path.values().flat_map(BTreeMap::values).filter_map(|marker| self.get(marker))
+        self.by_path.values().flatten().filter_map(|(_, marker)| self.get(marker))
     }
 
     /// The instances at a path, newest first.
@@ -205,8 +205,8 @@ impl Entries {
         self.by_path
             .get(path)
             .into_iter()
-            .flat_map(|all| all.values().rev())
-            .filter_map(|marker| self.get(marker))
+            .flat_map(|all| all.iter().rev())
+            .filter_map(|(_, marker)| self.get(marker))
     }
 
     pub fn current(&self, path: &str) -> Option<&Entry> {
@@ -254,7 +254,7 @@ impl Entries {
     pub fn put(&mut self, entry: Entry) {
         self.remove(&entry.marker);
         let instances = self.by_path.entry(entry.path.clone()).or_default();
-        instances.insert(entry.serial, entry.marker.clone());
+        instances.insert((entry.serial, entry.marker.clone()));
         for handle in entry.handles() {
             // A link can share the id of what it links. The first to claim it is the resource itself.
             self.by_handle.entry(handle.to_owned()).or_insert_with(|| entry.marker.clone());
@@ -265,7 +265,7 @@ impl Entries {
     pub fn remove(&mut self, marker: &Marker) -> Option<Entry> {
         let entry = self.by_marker.remove(marker)?;
         if let Some(instances) = self.by_path.get_mut(&entry.path) {
-            instances.remove(&entry.serial);
+            instances.remove(&(entry.serial, entry.marker.clone()));
             if instances.is_empty() {
                 self.by_path.remove(&entry.path);
             }

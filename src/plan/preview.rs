@@ -39,7 +39,13 @@ pub fn preview(planner: &Planner, entries: &Entries, program: &Program, mut walk
                 }
                 path
             }
-            Step::Composite(composite) => Entry::composite_path(&composite.path),
+            Step::Composite(composite) => {
+                let path = Entry::composite_path(&composite.path);
+                if entries.current(&path).is_some_and(|entry| entry.type_name != composite.type_name) {
+                    pass.preview.visited.retyped.insert(path.clone());
+                }
+                path
+            }
             Step::Deferred { path } => {
                 pass.preview.visited.deferred.push(path);
                 continue;

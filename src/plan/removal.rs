@@ -14,9 +14,20 @@ pub struct Visited {
     pub paths: HashSet<String>,
     /// Nothing is known of what lies below these.
     pub deferred: Vec<String>,
+    /// The composites that have become another type.
+    pub retyped: HashSet<String>,
 }
 
 impl Visited {
+    /// Whether `parent` is a group that no longer has the member which `entry` is, or is part of. A member that
+    /// stays as another type is no shrinking.
+    fn drops_member(&self, parent: &Entry, entry: &Entry) -> bool {
+        let name = entry.path.strip_prefix(&parent.path).and_then(|rest| rest.split('/').next());
+        let member = format!("{}{}", parent.path, name.unwrap_or_default());
+        let stays = self.covers(&member) || self.covers(&Entry::composite_path(&member));
+        parent.role == Role::Group && !stays && !self.retyped.contains(&parent.path)
+    }
+
     pub fn covers(&self, path: &str) -> bool {
         let below =
             |parent: &String| path.strip_prefix(parent.as_str()).is_some_and(|rest| rest.starts_with('/'));
@@ -35,7 +46,7 @@ impl Planner {
     fn removal(&self, entries: &Entries, visited: &Visited, entry: &Entry) -> Change {
         let stays = entry.role == Role::External || entries.is_retained(entry);
         let staying_parent = entries.ancestors(entry).find(|parent| visited.covers(&parent.path));
-        let shrinks = staying_parent.is_some_and(|parent| parent.role == Role::Group);
+        let shrinks = staying_parent.is_some_and(|parent| visited.drops_member(parent, entry));
         let decided = entry.phase == Phase::Deleting || !entries.is_current(entry);
         let seen = self.observations.get(&entry.marker);
         let data_loss = self.holds_data(entry) && !stays && seen != Some(&Observation::Gone);

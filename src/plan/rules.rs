@@ -96,6 +96,11 @@ pub trait Rules: Definition {
         true
     }
 
+    /// Whether a broken one can hand nothing over, and so is deleted before its replacement is made.
+    fn goes_first_if_broken(&self) -> bool {
+        false
+    }
+
     /// Whether making other resources can change this attribute, as a floating IP changes a server's
     /// addresses. Such attributes are read again before the outputs are computed.
     fn shifts(&self, _attribute: &str) -> bool {

@@ -49,6 +49,9 @@ pub trait Host: Send + Sync {
     /// Names the inputs that are being applied. It changes when the user changes any of them.
     fn revision(&self) -> String;
 
+    /// The user asked to take over what an earlier record made, so what can carry no marker may exist already.
+    fn is_adopting(&self) -> bool;
+
     /// Says in status what the resource is waiting for.
     fn progress(&self, marker: &Marker, message: String);
 

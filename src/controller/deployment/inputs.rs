@@ -96,6 +96,7 @@ impl Inputs {
         let loaded = engine::off_thread(|| Program::load(self.sources, Registry::global())).await?;
         let timeout = object.spec.timeout.as_ref().map_or(Ok(TIMEOUT), Span::duration);
         Ok(Request {
+            consumed: false,
             program: loaded.map_err(|faults| Failure::invalid(&faults))?,
             revision: self.revision,
             owner: object.uid().unwrap_or_default(),

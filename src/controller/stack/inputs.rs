@@ -78,6 +78,7 @@ impl Inputs {
         let loaded = engine::off_thread(|| Program::load(self.sources, Registry::global())).await?;
         let program: Arc<Program> = loaded.map_err(|faults| Failure::invalid(&faults))?;
         Ok(Request {
+            consumed: false,
             program,
             revision: self.revision,
             owner: stack.uid().unwrap_or_default(),

@@ -204,7 +204,8 @@ impl Controller {
         let login = inputs.login.take();
         let ledger = self.open(stack, reporter).await?;
         let work = async {
-            let request = inputs.request(stack, check).await?;
+            let mut request = inputs.request(stack, check).await?;
+            request.consumed = !self.operator.directory.consumers(&self.owner).is_empty();
             let cloud = match self.log_in(login.as_ref()).await {
                 // An outage of the cloud does not unmake what was built.
                 Err(error) if error.class == Class::Transient && stack.is_ready() && reporter.is_repeat() => {

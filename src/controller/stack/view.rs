@@ -72,7 +72,8 @@ impl Row<'_> {
     fn status(&self) -> ResourceStatus {
         // A key pair's or a container's id is its name, and a name can be sensitive.
         let shown = |text: Option<&str>, entry: &Entry| {
-            let named = entry.properties.sensitive.contains("name") && entry.properties.text("name") == text;
+            let named = entry.properties.sensitive.contains("name")
+                && entry.properties.text("name").map(str::trim) == text.map(str::trim);
             text.filter(|_| !named).map(|text| shorten(text, 255))
         };
         let saved = |key| self.entry.and_then(|entry| entry.data.get(key)?.as_str());

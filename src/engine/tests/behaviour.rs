@@ -118,3 +118,29 @@ async fn a_retained_resource_outlives_its_stack_and_so_do_the_members_of_a_retai
     bench.destroy().await.unwrap();
     assert_eq!(bench.writes(), ["delete t"]);
 }
+
+#[tokio::test]
+async fn a_member_that_changes_its_shape_is_not_a_shrinking() {
+    let mut bench = Bench::new(Approval::Destructive);
+    bench.apply(&json!({"g": group(2, disk(json!({})))})).await.unwrap();
+    assert_eq!(bench.apply(&json!({"g": group(2, group(1, disk(json!({}))))})).await, Ok(Verdict::Held));
+}
+
+#[tokio::test]
+async fn undoing_a_half_applied_replacement_goes_back_to_the_original() {
+    let mut bench = Bench::new(Approval::Never);
+    let with =
+        |data, user| json!({"data": disk(json!({"fixed": data})), "user": thing(json!({"fixed": user}))});
+    bench.apply(&with("A", "fine")).await.unwrap();
+    let original = bench.ids();
+    assert!(bench.apply(&with("B", "refused")).await.is_err());
+    assert_eq!((bench.apply(&with("A", "fine")).await, bench.ids()), (Ok(Verdict::Applied), original));
+}
+
+#[tokio::test]
+async fn two_resources_cannot_be_moved_to_one_name() {
+    let mut bench = Bench::new(Approval::Never);
+    bench.apply(&json!({"a": disk(json!({})), "b": disk(json!({}))})).await.unwrap();
+    bench.renames = [("a".into(), "c".into()), ("b".into(), "c".into())].into();
+    assert!(bench.apply(&json!({"c": disk(json!({}))})).await.unwrap_err().message.contains("two resources"));
+}

@@ -71,6 +71,7 @@ impl Bench {
             renames: self.renames.clone(),
             drift: DriftPolicy { check: true, repair: true, ignore: Vec::new() },
             unrecorded: Unrecorded::Refuse,
+            consumed: false,
             timeout: Duration::from_secs(600),
         }
     }

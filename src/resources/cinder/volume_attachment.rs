@@ -69,10 +69,14 @@ impl Resource for VolumeAttachment {
             live(cx, volume).await?.ok_or_else(|| Error::invalid(apart))?;
             return cx.save(FOUND, &true).await.map(|()| volume.to_owned());
         }
-        let first_call = !cx.resumed && cx.saved::<bool>(SENT)?.is_none();
+        let first_call = cx.saved::<bool>(SENT)?.is_none();
         cx.note(SENT, &true)?;
         if !attach::request(cx, server, volume, cx.properties.text("mountpoint")).await? && first_call {
-            cx.save(FOUND, &true).await?;
+            // Whatever made that attachment will undo it, as the old name of a renamed resource would.
+            cx.note(SENT, &())?;
+            return Err(Error::invalid(
+                "the volume is attached already, and not by this resource; if that was renamed, use spec.renames",
+            ));
         }
         Ok(volume.to_owned())
     }

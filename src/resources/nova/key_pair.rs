@@ -120,14 +120,16 @@ impl Resource for KeyPair {
             return Ok(());
         }
         note_user(cx).await?;
-        if get(cx, name(cx)).await?.is_some() {
+        let given = |public: &str| Keys { public: public.to_owned(), private: String::new() };
+        let adopted = cx.properties.text("public_key").filter(|_| cx.host.is_adopting()).map(given);
+        if get(cx, name(cx)).await?.is_some_and(|pair| !adopted.is_some_and(|keys| holds(&pair, &keys))) {
             return Err(Error::invalid(format!(
                 "the user has a key pair named {} already: choose another name, or use it with external_id",
                 name(cx)
             )));
         }
         let mut keys = match cx.properties.text("public_key") {
-            Some(public) => Keys { public: public.to_owned(), private: String::new() },
+            Some(public) => given(public),
             None => {
                 let comment = cx.marker.to_string();
                 let generated = tokio::task::spawn_blocking(move || rsa::generate(&comment)).await;

@@ -138,8 +138,14 @@ impl<L: Link> Resource for Linked<L> {
             return Ok(());
         }
         let wanted = Self::wanted(cx).await?;
-        if L::EXCLUSIVE && !wanted.verified && wanted.ends.is_taken(cx.cloud()?).await? {
-            return Err(Error::invalid("this link exists already, and was not made by this resource"));
+        if L::EXCLUSIVE
+            && !wanted.verified
+            && !cx.host.is_adopting()
+            && wanted.ends.is_taken(cx.cloud()?).await?
+        {
+            return Err(Error::invalid(
+                "this link exists already, and was not made by this resource; if that was renamed, use spec.renames",
+            ));
         }
         cx.save(KEY, &wanted).await
     }

@@ -3,9 +3,10 @@
 use serde_json::json;
 
 use super::disks::{self, Disk};
-use super::{interfaces, nic, ports};
+use super::{interfaces, nic, ports, state};
 use crate::openstack::Service::Compute;
 use crate::resources::cinder::attach;
+use crate::resources::nova::SERVERS;
 use crate::resources::{Context, Error, Result};
 use crate::template::Properties;
 
@@ -38,23 +39,26 @@ pub(super) async fn adopt_volumes(cx: &Context) -> Result<()> {
 pub(super) async fn release(cx: &Context, next: &Properties) -> Result<()> {
     let wanted = nic::resolve(cx, next).await?;
     let carried = existing_volumes(next);
+    // Nova detaches nothing from a server in ERROR, which is why such a one goes before its replacement.
+    let Some(server) = SERVERS.read(cx.cloud()?, cx.id()?).await? else { return Ok(()) };
+    let detaches = state::fault(&server).is_none();
     for (volume, disk) in existing_volumes(&cx.properties) {
         if carried.iter().all(|(id, _)| *id != volume) {
             continue;
         }
-        if !disk.boots() {
+        if !disk.boots() && detaches {
             attach::detach(cx, cx.id()?, volume).await?;
         } else if disk.dies_with_server() && can_spare_volumes(cx).await? {
             set_dies_with_server(cx, volume, false).await?;
         } else if disk.dies_with_server() {
             return Err(Error::invalid(format!(
-                "the new server boots from volume {volume}, which Nova would delete with the old one; \
+                "the new server has volume {volume}, which Nova would delete with the old one; \
                  a cloud older than Nova 2.85 cannot undo delete_on_termination"
             )));
         }
     }
     for port in ports::attached(cx).await? {
-        if wanted.iter().any(|nic| nic.claims(&port)) {
+        if detaches && wanted.iter().any(|nic| nic.claims(&port)) {
             interfaces::detach(cx, &port).await?;
         }
     }

@@ -83,10 +83,11 @@ impl Resource for Server {
             update::set_tags(cx).await?;
             server["tags"] = boot::tags(cx).into();
         }
-        handover::adopt_volumes(cx).await?;
         ports::sweep_duplicates(cx).await?;
         interfaces::associate_floating_ips(cx, &interfaces::applied(cx)?).await?;
-        finish(cx, &server).await
+        let outcome = finish(cx, &server).await?;
+        // Last, because a server that fails before this is deleted, and must not take the volumes along.
+        handover::adopt_volumes(cx).await.map(|()| outcome)
     }
 
     async fn update(&self, cx: &Context, change: &Change) -> Result<Outcome> {

@@ -97,6 +97,10 @@ impl Rules for Server {
         true
     }
 
+    fn goes_first_if_broken(&self) -> bool {
+        true
+    }
+
     fn holds_data(&self) -> bool {
         true
     }

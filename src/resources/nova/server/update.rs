@@ -9,10 +9,13 @@ use crate::resources::deployment::guest;
 use crate::resources::key_values::{self, as_json};
 use crate::resources::rest::Pace;
 use crate::resources::{Change, Class, Context, Error, Result};
+use crate::software::fingerprint;
 use crate::template::Value;
 
 pub(super) const TAGS: u32 = 26;
 const REBUILD_WITH_USER_DATA: u32 = 57;
+/// Saved data: a digest of the `user_data` that the last such rebuild was sent for.
+const REBUILT_WITH: &str = "rebuiltWith";
 
 pub(super) async fn apply(cx: &Context, change: &Change) -> Result<()> {
     let (cloud, id) = (cx.cloud()?, cx.id()?);
@@ -88,6 +91,9 @@ async fn last_failure(cx: &Context) -> Option<String> {
 async fn rebuild(cx: &Context, server: &Value, new_image: bool, new_user_data: bool) -> Result<()> {
     // An image that was not changed is the one the server has, whatever its name leads to by now.
     let image = if new_image { json!(boot::image_id(cx).await?) } else { server["image"]["id"].clone() };
+    // Nova does not show user data, and sending a rebuild again would wipe the disk again.
+    let user_data = fingerprint(cx.properties.text("user_data").unwrap_or_default());
+    let new_user_data = new_user_data && cx.saved::<String>(REBUILT_WITH)?.as_ref() != Some(&user_data);
     if new_user_data || server["image"]["id"] != image {
         let preserve = cx.properties.text("image_update_policy") == Some("REBUILD_PRESERVE_EPHEMERAL");
         let mut body = json!({"imageRef": image, "preserve_ephemeral": preserve});
@@ -103,6 +109,9 @@ async fn rebuild(cx: &Context, server: &Value, new_image: bool, new_user_data: b
         super::password::forget(cx).await?;
         let request = action(cx, &json!({"rebuild": body}))?;
         if new_user_data { request.microversion(REBUILD_WITH_USER_DATA) } else { request }.send().await?;
+        if new_user_data {
+            cx.save(REBUILT_WITH, &user_data).await?;
+        }
         settled(cx, Pace::SLOW, Class::Invalid).await?;
     }
     cx.note(IMAGE_ID, &image)
