@@ -40,6 +40,7 @@ fn classify(method: &Method, status: u16, code: &str, words: &str) -> Class {
             Class::Quota
         }
         413 if code == "overLimit" || says(&["quota", "limit"]) => Class::Quota,
+        409 if code.contains("PortSecurity") => Class::Invalid,
         409 if says(&["duplicate", "already exists", "multiple "]) => Class::Invalid,
         409 | 412 | 423 => Class::Conflict,
         501 | 505 => Class::Invalid,
