@@ -1,6 +1,5 @@
 //! The order that Neutron needs although templates do not spell it out.
 
-use super::items;
 use crate::template::value::{as_link, is_unknown};
 use crate::template::{Sibling, Siblings, Value};
 
@@ -65,9 +64,4 @@ pub(super) fn gateways_on<'a>(network: &Value, siblings: &'a Siblings) -> Vec<&'
 /// A route's next hop must be on one of the router's subnets.
 pub(super) fn legs_of<'a>(router: &Value, siblings: &'a Siblings) -> Vec<&'a Sibling> {
     [with(siblings, INTERFACE, "router", router), with(siblings, GATEWAY, "router_id", router)].concat()
-}
-
-/// Whether a port's `fixed_ips` ask for this address.
-pub(super) fn asks_for(fixed_ips: &Value, address: &Value) -> bool {
-    items(fixed_ips).iter().any(|wanted| wanted["ip_address"] == *address)
 }

@@ -5,16 +5,18 @@ use std::sync::LazyLock;
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
+use serde::{Deserialize, Serialize};
 
-use super::{NETWORKS, PORTS, QOS_POLICIES, SECURITY_GROUPS, SUBNETS, declare, edges, items};
+use super::floating_ip::target;
+use super::{FLOATING_IPS, NETWORKS, PORTS, QOS_POLICIES, SECURITY_GROUPS, SUBNETS, declare, edges, items};
 use crate::plan::Impact;
 use crate::resources::rest::{Compare, Hooks, Rest, rules};
-use crate::resources::{Change, Class, Context, Error, Result};
+use crate::resources::{Candidate, Change, Class, Context, Error, Result};
 use crate::template::schema::{Property, boolean, list, map, string};
 use crate::template::{Map, Properties, Schema, Value};
 
-/// Saved data: the addresses that the port gave up for its replacement.
-const RELEASED: &str = "releasedAddresses";
+/// Saved data: a [`Released`].
+const RELEASED: &str = "released";
 const VNIC_TYPES: [&str; 7] =
     ["normal", "direct", "macvtap", "direct-physical", "baremetal", "virtio-forwarder", "smart-nic"];
 
@@ -189,25 +191,50 @@ impl Hooks for Port {
     }
 
     async fn release(&self, cx: &Context, next: &Properties) -> Result<()> {
-        let (port, wanted) = (live(cx).await?, next.get("fixed_ips").unwrap_or(&Value::Null));
-        let (released, kept): (Vec<_>, Vec<_>) = items(&port["fixed_ips"])
-            .iter()
-            .cloned()
-            .partition(|held| edges::asks_for(wanted, &held["ip_address"]));
-        let Some(network) = next.text("network").filter(|_| !released.is_empty()) else { return Ok(()) };
-        if port["network_id"] == NETWORKS.resolve(cx.cloud()?, network).await? {
-            cx.save(RELEASED, &port["fixed_ips"]).await?;
-            set_addresses(cx, kept.into()).await?;
+        let (cloud, port) = (cx.cloud()?, live(cx).await?);
+        let taken =
+            |address: &Value| next.list("fixed_ips").iter().any(|wanted| wanted["ip_address"] == *address);
+        let held = items(&port["fixed_ips"]);
+        let kept: Vec<_> = held.iter().filter(|held| !taken(&held["ip_address"])).cloned().collect();
+        let Some(network) = next.text("network").filter(|_| kept.len() < held.len()) else { return Ok(()) };
+        if port["network_id"] != NETWORKS.resolve(cloud, network).await? {
+            return Ok(());
         }
-        Ok(())
+        // Neutron does not let go of an address that a floating IP points at.
+        let pointing = FLOATING_IPS.having(cloud, "port_id", cx.id()?).await?;
+        let pointing = pointing.iter().filter(|ip| taken(&ip["fixed_ip_address"]));
+        let floating_ips: Map =
+            pointing.map(|ip| (Candidate::of(ip).id, ip["fixed_ip_address"].clone())).collect();
+        if cx.saved::<Released>(RELEASED)?.is_none() {
+            cx.save(RELEASED, &Released { addresses: held.into(), floating_ips: floating_ips.clone() })
+                .await?;
+        }
+        for id in floating_ips.keys() {
+            FLOATING_IPS.update(cloud, id, target((), ())).await?;
+        }
+        set_addresses(cx, kept.into()).await
     }
 
     async fn restore(&self, cx: &Context) -> Result<()> {
-        if let Some(addresses) = cx.saved(RELEASED)? {
-            set_addresses(cx, addresses).await?;
+        let Some(Released { addresses, floating_ips }) = cx.saved(RELEASED)? else { return Ok(()) };
+        set_addresses(cx, addresses).await?;
+        for (id, address) in floating_ips {
+            match FLOATING_IPS.update(cx.cloud()?, &id, target(cx.id()?, address)).await {
+                Err(error) if error.class != Class::NotFound => return Err(error),
+                _ => {}
+            }
         }
         cx.note(RELEASED, &Value::Null)
     }
+}
+
+/// What a port gave up for its replacement.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Released {
+    addresses: Value,
+    /// The address that each pointed at, by id.
+    floating_ips: Map,
 }
 
 /// Null when the port is gone.
