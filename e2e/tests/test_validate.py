@@ -175,7 +175,6 @@ BOMBS = {
         nest(12, "{repeat: {for_each: {k: [a, b, c, d, e]}, template: CORE}}", "x")
     ),
     "str_replace": value(nest(12, "{str_replace: {template: xxxxxxxxx, params: {x: CORE}}}", "x")),
-    "large members": group(40_000, value("x" * 100_000)),
     "depth": value("[" * 5000),
 }
 
@@ -197,9 +196,29 @@ def test_a_bomb_is_refused_within_256_mib(hotplate, tmp_path, bomb):
     assert "the limit of" in result.stderr
 
 
+@pytest.mark.full
+def test_a_group_cannot_multiply_a_large_value_without_end(hotplate, tmp_path):
+    write(tmp_path, {"t.yaml": f"{HEAD}resources: {{r: {group(40_000, value('x' * 100_000))}}}"})
+    assert "the limit of" in run_capped(hotplate.path, "render", tmp_path / "t.yaml").stderr
+
+
 def test_ten_thousand_resources_pass_within_256_mib(hotplate, tmp_path):
     flat = "".join(f"  r{n}: {value(f'{{get_attr: [g, refs, {n}]}}')}\n" for n in range(10_000))
     write(tmp_path, {"t.yaml": f"{HEAD}resources:\n  g: {group(10_000)}\n{flat}"})
     result = run_capped(hotplate.path, "render", tmp_path / "t.yaml", "-ojson")
     assert result.returncode == 0, result.stderr
     assert result.stdout.count('"type"') == 20_001
+
+
+@pytest.mark.parametrize(
+    ("environment", "kind", "words"),
+    [
+        ("parameters:\n\tp: a", "errors", "a tab"),
+        ("parameters:\u00a0\n  p: a", "errors", "line 1 has a no-break space"),
+        ("parameters:\n  p:", "warnings", "`p` is given no value"),
+        ("", "warnings", "is empty"),
+    ],
+)
+def test_a_doubtful_file_gets_a_message_that_names_the_cause(validate, environment, kind, words):
+    result = validate("parameters: {p: {type: string}}", "-ee.yaml", files={"e.yaml": environment})
+    assert words in result[kind][0]["message"]

@@ -69,7 +69,9 @@ impl Environment {
         let loaded = yaml::load(&file.content, Tags::Refuse).map_err(|problem| problem.within(&name));
         let Some(yaml::Document { root, warnings }) = findings.keep(loaded) else { return };
         warnings.into_iter().for_each(|problem| findings.warn(problem.within(&name)));
-        if root.as_map().is_none() && !root.is_null() {
+        if root.is_null() {
+            findings.warn(root.at.within(&name).fault("this environment is empty"));
+        } else if root.as_map().is_none() {
             findings.error(root.at.within(&name).fault("an environment must be a map of sections"));
         }
         let layer =
@@ -116,8 +118,15 @@ impl Environment {
             let place = at.within(&layer.file);
             let mut new = Traced::new(value.to_value(), layer.sensitive);
             let kind = layer.declared.get(key);
-            if !first && value.is_null() {
-                continue;
+            if value.is_null() {
+                findings.warn(
+                    place
+                        .fault(format!("`{key}` is given no value"))
+                        .with_hint("write \"\" for an empty string"),
+                );
+                if !first {
+                    continue;
+                }
             }
             if !first && parameters && kind.is_none() {
                 let fault =

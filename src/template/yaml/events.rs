@@ -84,6 +84,12 @@ impl<'a> Events<'a> {
         if line.chars().take(at.column as usize).any(|character| character == '\t') {
             return Problem::new(at, "invalid YAML: a tab is not allowed here; use spaces");
         }
+        // One after a colon makes the key part of a text, which fails only a line later.
+        let near = self.text.lines().enumerate().skip(at.line.saturating_sub(2) as usize).take(2);
+        for (index, _) in near.filter(|(_, line)| line.contains('\u{a0}')) {
+            message +=
+                &format!(" (line {} has a no-break space, which YAML does not take for a space)", index + 1);
+        }
         if let Some(context) = context {
             message += &format!(" {context} that starts on line {}", position(parser.context_mark).line);
         }
