@@ -174,7 +174,7 @@ impl Converter {
             }
             ("Fn::Cidr", [_, _, _]) => match self.value(argument) {
                 Value::Array(data) if data.iter().all(|part| !part.is_object()) => {
-                    Expression::parse(CIDR).ok()?.evaluate(&data.into()).ok()?
+                    Expression::parse(CIDR).ok()?.evaluate(&data.into(), &mut 0).ok()?
                 }
                 data => calls::yaql(CIDR, data),
             },
