@@ -188,3 +188,20 @@ def test_ssh_picks_the_address_that_is_asked_for(new_ns, new_operator):
     message = ns.stack("pushed", given).wait_reason("ResourceFailed")
     address = ns.project.server(stack.id("server/server"))["addresses"]["private"][0]["addr"]
     assert f"{address} is refused" in message
+
+
+def test_a_type_of_its_own_wins_over_the_one_mapped_for_all(hotplate, tmp_path):
+    resources = {"web": server(), "db": server(), "cache": server("Hotplate::Server::CFEngine")}
+    registry = {
+        "OS::Nova::Server": "Hotplate::Server::Puppet",
+        "resources": {"db": {"OS::Nova::Server": "Hotplate::Server::Salt"}},
+    }
+    (tmp_path / "t.yaml").write_text(yaml.safe_dump(template(resources)))
+    (tmp_path / "e.yaml").write_text(yaml.safe_dump({"resource_registry": registry}))
+    rendered = hotplate("render", "t.yaml", "-e", "e.yaml", "-o", "json", cwd=tmp_path).json()
+    tools = {
+        path.removesuffix("/sequence"): found["properties"]["group"]
+        for path, found in rendered["resources"].items()
+        if path.endswith("/sequence")
+    }
+    assert tools == {"web": "puppet", "db": "salt", "cache": "cfengine"}

@@ -191,7 +191,10 @@ impl Mappings {
         let own = self.resources.below.get(lookup.resource).and_then(|table| table.types.get(name));
         let general = self.top.types.iter().filter(|(key, mapping)| {
             let wild = key.strip_suffix('*').is_some_and(|stem| name.starts_with(stem) && name != mapping.to);
-            (wild || ***key == *name) && !self.spent.contains(key)
+            // A server that has a library type of its own does not also get the one mapped for all.
+            let is_library = |name: &str| lookup.types.library(name).is_some();
+            let doubled = || is_library(&lookup.place.file) && is_library(&mapping.to);
+            (wild || ***key == *name) && !self.spent.contains(key) && !doubled()
         });
         let mut dead_end = None;
         for (key, mapping) in own.map(|own| (None, own)).into_iter().chain(general.map(|(k, m)| (Some(k), m)))
