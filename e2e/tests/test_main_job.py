@@ -4,6 +4,7 @@ Each job's tests share one server, so the deletion comes last.
 """
 
 import ipaddress
+import os
 import secrets
 
 import pytest
@@ -61,7 +62,11 @@ class Sample:
         assert outputs["result"].startswith("run 1 ") == (action == "CREATE")
 
 
-@pytest.fixture(scope="module", params=["tutorial", "sample"])
+# A quick run has time for one job: the tutorial where it is at hand, and else the sample.
+SAMPLE_MARKS = [pytest.mark.full] if os.environ.get("HOTPLATE_REFERENCE") else []
+
+
+@pytest.fixture(scope="module", params=["tutorial", pytest.param("sample", marks=SAMPLE_MARKS)])
 def job(request):
     if request.param == "sample":
         return Sample()
