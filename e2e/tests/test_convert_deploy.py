@@ -55,7 +55,7 @@ def servers(project):
 
 
 def volumes(project):
-    return project.get("volume", "/volumes/detail")["volumes"]
+    return project.get("block-storage", "/volumes/detail")["volumes"]
 
 
 def addresses(server, kind):
