@@ -41,8 +41,9 @@ class Poller:
                 pause = _longer(pause)
                 time.sleep(pause)
                 continue
-            pause, busy = 0.0, self._work()
-            if not busy and self._entries == known:
+            pause, was_busy, busy = 0.0, busy, self._work()
+            # The next run often follows from the last one's result, so no time is lost after one.
+            if not (was_busy or busy) and self._entries == known:
                 # Swift answers at once. After a held request nothing is left of the interval.
                 interval = 1 if began - self._changed_at < IDLE_AFTER else 4
                 time.sleep(max(0, began + interval - time.monotonic()))
