@@ -249,6 +249,10 @@ def test_the_snapshot_policy_leaves_an_image(ns, project):
     assert image.body["instance_uuid"] == server_id
     eventually(lambda: not project.server(server_id)["OS-EXT-STS:task_state"], "Nova's part")
     # The lab's hypervisor has no disk to upload, and until there is data the server must stay.
+    formats = {"/disk_format": "raw", "/container_format": "bare"}
+    patch = [{"op": "add", "path": path, "value": value} for path, value in formats.items()]
+    json_patch = {"Content-Type": "application/openstack-images-v2.1-json-patch"}
+    project.send("PATCH", "image", f"/images/{image.id}", json=patch, headers=json_patch)
     octets = {"Content-Type": "application/octet-stream"}
     project.send("PUT", "image", f"/images/{image.id}/file", data=b"disk", headers=octets)
     web.wait_gone()
