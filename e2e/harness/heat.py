@@ -1,5 +1,6 @@
 """Stacks in the lab's real Heat."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -37,6 +38,8 @@ class HeatStack:
 
     def wait(self, action: str, ending: str = "COMPLETE") -> None:
         def ended() -> bool:
+            # Each look makes Heat load the whole stack, which slows its own work down.
+            time.sleep(1)
             status = self.status
             return status.startswith(action) and not status.endswith("IN_PROGRESS")
 

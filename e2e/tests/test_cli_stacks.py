@@ -44,13 +44,21 @@ def cli(hotplate, ns):
 
 def test_plan_names_the_id_that_the_operator_asks_for(cli, ns):
     def web(word, size):
-        body = template({"server": idle_server(user_data=WORD, metadata={"n": {"get_param": "list"}})})
+        body = template(
+            {"server": idle_server(user_data=WORD, metadata={"n": {"get_param": "list"}})}
+        )
         body["parameters"] = {"word": {"type": "string"}, "list": {"type": "json"}}
         sources = [{"kind": "Secret", "name": "words"}, {"kind": "ConfigMap", "name": "none"}]
         return manifest(
             source("Secret", "words", word=word),
             source("ConfigMap", "none", unused=word),
-            stack("web", body, cloud=CLOUD, parametersFrom=sources, parameters={"list": [size, {"y": "n"}]}),
+            stack(
+                "web",
+                body,
+                cloud=CLOUD,
+                parametersFrom=sources,
+                parameters={"list": [size, {"y": "n"}]},
+            ),
         )
 
     log, before = ns.project.access_log(), versions(ns)
@@ -121,6 +129,7 @@ def test_plan_takes_several_stacks_and_new_secrets(cli, tmp_path):
     assert b["waitsFor"] == "a"
 
 
+@pytest.mark.full
 def test_plan_warns_of_what_the_cloud_lacks(cli):
     body = template({"server": idle_server(flavor="m1.imaginary")})
     text = cli("plan", "-f", "-", stdin=manifest(stack("s", body, cloud=CLOUD))).stdout
@@ -190,6 +199,7 @@ def test_status_exits_with_1_on_failure_and_on_time_out(cli, ns):
     assert late.returncode == 1 and "not Ready after 1s" in late.stderr
 
 
+@pytest.mark.full
 def test_a_terminal_gets_colour_and_is_redrawn(hotplate, ns):
     ns.stack("s", worded(action_wait_secs={"create": 2}), cloud=None, parameters={"word": "w"})
     screen = attended(hotplate, "status", "s", "-n", ns.name, "--watch")
@@ -198,6 +208,7 @@ def test_a_terminal_gets_colour_and_is_redrawn(hotplate, ns):
     assert "Ready" in plain.stdout and "\x1b" not in plain.stdout
 
 
+@pytest.mark.full
 def test_the_context_gives_the_namespace(hotplate, ns, tmp_path):
     ns.stack("s", template({}), cloud=None).wait_ready()
     with open(hotplate.env["KUBECONFIG"], encoding="utf-8") as file:

@@ -145,11 +145,12 @@ def web_stack():
                 metadata={"size": param("size")},
                 tags=["mine"],
             ),
+            "virtual": resource("OS::Neutron::Port", network=ref("net")),
             "spare": resource("OS::Neutron::FloatingIP", floating_network="public"),
             "link": resource(
                 "OS::Neutron::FloatingIPAssociation",
                 floatingip_id=ref("spare"),
-                port_id=attr("lone", "addresses", ref("net"), 0, "port"),
+                port_id=ref("virtual"),
             )
             | {"depends_on": "leg"},
             "bucket": resource("OS::Swift::Container", **{"X-Container-Read": ".r:*"}),
