@@ -123,6 +123,13 @@ async fn wanted(cx: &Context, fresh: bool) -> Result<Vec<Value>> {
     Ok(wanted)
 }
 
+/// A SecurityGroupRule that Heat made has no marker and can get none, so only the record knows it.
+fn gap<'a>(cx: &Context, wanted: &'a [Value], live: &'a Value) -> Gap<'a> {
+    let mut gap = rule_set::gap(wanted, live);
+    gap.stale.retain(|rule| cx.host.peer(&Candidate::of(rule).id).is_none());
+    gap
+}
+
 struct OwnRules;
 
 #[async_trait]
@@ -147,7 +154,7 @@ impl Hooks for OwnRules {
             _ => {}
         }
         let (cloud, wanted) = (cx.cloud()?, wanted(cx, true).await?);
-        let Gap { stale, missing } = rule_set::gap(&wanted, live);
+        let Gap { stale, missing } = gap(cx, &wanted, live);
         let stale: Vec<_> = stale.into_iter().map(|rule| Candidate::of(rule).id).collect();
         try_join_all(stale.iter().map(|id| RULES.delete(cloud, id)).collect::<Vec<_>>()).await?;
         if !missing.is_empty() {
@@ -167,7 +174,7 @@ impl Hooks for OwnRules {
 
     async fn differences(&self, cx: &Context, live: &Value) -> Result<Vec<Difference>> {
         let wanted = wanted(cx, false).await?;
-        let Gap { stale, missing } = rule_set::gap(&wanted, live);
+        let Gap { stale, missing } = gap(cx, &wanted, live);
         if stale.is_empty() && missing.is_empty() {
             return Ok(Vec::new());
         }
