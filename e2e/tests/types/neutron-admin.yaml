@@ -58,11 +58,11 @@ resources:
       object_type: network
       object_id: {get_resource: net}
       action: access_as_shared
-      target_tenant: $unique
+      target_tenant: 0a0a0a0a0a0a4a0a8a0a0a0a0a0a0a0a
     cloud: network /rbac-policies/$id
-    shows: {object_id: $net, target_tenant: $unique}
-    tamper: [PUT, "", {rbac_policy: {target_tenant: nobody}}]
-    update: {properties: {target_tenant: $unique-2}, shows: {target_tenant: $unique-2}}
+    shows: {object_id: $net, target_tenant: 0a0a0a0a0a0a4a0a8a0a0a0a0a0a0a0a}
+    tamper: [PUT, "", {rbac_policy: {target_tenant: 0c0c0c0c0c0c4c0c8c0c0c0c0c0c0c0c}}]
+    update: {properties: {target_tenant: 0b0b0b0b0b0b4b0b8b0b0b0b0b0b0b0b}, shows: {target_tenant: 0b0b0b0b0b0b4b0b8b0b0b0b0b0b0b0b}}
     replace: {}
   group:
     type: OS::Neutron::SecurityGroup
