@@ -1,5 +1,6 @@
 """Plans, approval, drift and deletion. The first six tests are what Heat gets wrong."""
 
+import re
 import threading
 
 import pytest
@@ -70,7 +71,13 @@ def test_the_plan_shown_is_the_changes_made(ns):
     }
     assert log.writes() == []
     for stage, expected in [
-        (1, {f"Update {name}" for name in "net subnet router group port server volume".split()}),
+        (
+            1,
+            {
+                f"Update {name}"
+                for name in ["net", "subnet", "router", "group", "port", "server", "volume"]
+            },
+        ),
         (2, {"Replace server", "Replace attachment"}),
     ]:
         ids = {name: resource["id"] for name, resource in stack.resources.items()}
@@ -80,10 +87,9 @@ def test_the_plan_shown_is_the_changes_made(ns):
         assert set(steps(stack)) == expected and log.writes() == []
         start = len(ns.operator.log())
         approve(stack)
-        done = [line for line in ns.operator.log()[start:].splitlines() if " done " in line]
-        assert len(done) == len(expected)
-        changed = {f"Replace {name}" for name in ids if stack.id(name) != ids[name]}
-        assert changed == {step for step in expected if step.startswith("Replace")}
+        done = re.findall(r' done resource="(\w+)" action=(\w+)', ns.operator.log()[start:])
+        assert {f"{action} {name}" for name, action in done} == expected
+        assert (stack.id("server") != ids["server"]) == ("Replace server" in expected)
 
 
 def test_renaming_a_volume_keeps_its_data(ns):

@@ -91,6 +91,9 @@ impl Resource for Server {
     }
 
     async fn update(&self, cx: &Context, change: &Change) -> Result<Outcome> {
+        if cx.host.is_adopting() {
+            take_over::adopt(cx).await?;
+        }
         update::apply(cx, change).await?;
         guest::bind(cx).await?;
         finish(cx, &state::settled(cx, Pace::QUICK, Class::Invalid).await?).await

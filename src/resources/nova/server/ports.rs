@@ -24,6 +24,11 @@ pub(super) async fn attached(cx: &Context) -> Result<Vec<Value>> {
     Ok(ports)
 }
 
+/// Some may exist although this record did not make them.
+pub(super) fn expect_own(cx: &Context) -> Result<()> {
+    cx.note(MADE, &true)
+}
+
 async fn own(cx: &Context) -> Result<Vec<Value>> {
     if cx.saved(MADE)? != Some(true) {
         return Ok(Vec::new());

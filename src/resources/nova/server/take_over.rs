@@ -8,16 +8,10 @@ use crate::openstack::Service::Compute;
 use crate::resources::deployment::guest;
 use crate::resources::nova::SERVERS;
 use crate::resources::{Context, Error, Result, key_values};
-use crate::template::{Map, Outcome};
+use crate::template::{Map, Outcome, Value};
 
 pub(super) async fn record(cx: &Context) -> Result<Outcome> {
-    let live = SERVERS.read(cx.cloud()?, cx.id()?).await?.filter(|server| !state::is_deleted(server));
-    let server = live.ok_or_else(|| Error::invalid("the cloud no longer has it"))?;
-    cx.note(FLAVOR_ID, &server["flavor"]["id"])?;
-    cx.note(IMAGE_ID, &server["image"]["id"])?;
-    cx.note("physicalName", &server["name"])?;
-    cx.note(interfaces::APPLIED, &nic::resolve(cx, &cx.properties).await?)?;
-    drift::remember(cx, &server)?;
+    let server = recall(cx).await?;
     let mut outcome = attributes::outcome(cx, &server).await?;
     if guest::polls(cx) {
         guest::reserve(cx, &mut outcome)?;
@@ -34,6 +28,27 @@ pub(super) async fn mark(cx: &Context) -> Result<()> {
         for tag in [cx.marker.stack(), cx.marker.as_str()] {
             cloud.put(Compute, &["servers", id, "tags", tag]).microversion(TAGS).send().await?;
         }
+    }
+    Ok(())
+}
+
+/// Notes what the create saved or would have, from the server as it is now.
+async fn recall(cx: &Context) -> Result<Value> {
+    let live = SERVERS.read(cx.cloud()?, cx.id()?).await?.filter(|server| !state::is_deleted(server));
+    let server = live.ok_or_else(|| Error::invalid("the cloud no longer has it"))?;
+    cx.note(FLAVOR_ID, &server["flavor"]["id"])?;
+    cx.note(IMAGE_ID, &server["image"]["id"])?;
+    cx.note("physicalName", &server["name"])?;
+    cx.note(interfaces::APPLIED, &nic::resolve(cx, &cx.properties).await?)?;
+    drift::remember(cx, &server)?;
+    Ok(server)
+}
+
+/// For a server that Hotplate made under a record that is lost.
+pub(super) async fn adopt(cx: &Context) -> Result<()> {
+    if cx.saved::<Value>(FLAVOR_ID)?.is_none() {
+        recall(cx).await?;
+        ports::expect_own(cx)?;
     }
     Ok(())
 }
