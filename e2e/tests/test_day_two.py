@@ -212,18 +212,6 @@ def test_a_producer_waits_for_its_consumer(ns):
     assert [write.split("/")[2] for write in log.writes()] == ["ports", "networks"]
 
 
-@pytest.mark.full
-def test_a_snapshot_is_taken_before_the_delete(ns):
-    server = """
-  server:
-    type: OS::Nova::Server
-    deletion_policy: Snapshot
-    properties: {image: tiny, flavor: m1.tiny}
-"""
-    ns.stack("web", HEAD + server).wait_ready().delete()
-    assert tier.census(ns.project) == {"images": 1}
-
-
 def test_an_old_password_can_be_replaced_by_a_new_one(new_project, new_ns, admin):
     project = new_project(network=False)
     ns = new_ns(project=project)

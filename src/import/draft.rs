@@ -46,7 +46,7 @@ fn creation(dry_run: bool) -> PostParams {
 
 impl Draft {
     /// Writes nothing.
-    pub async fn new(client: &Client, heat: &HeatStack, wishes: &Wishes) -> Result<Verdict, Error> {
+    pub async fn examine(client: &Client, heat: &HeatStack, wishes: &Wishes) -> Result<Verdict, Error> {
         let owner = Owner::new(Kind::Stack, &wishes.namespace, &wishes.name);
         let (mut stack, keys) = objects::build(heat, wishes)?;
         let secret = (!keys.is_empty()).then(|| Secret {

@@ -146,7 +146,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     };
     let saved = Reader::new(&client, &owner).data(true, &wishes.secret_name()).await?;
     wishes.hidden = args.hidden(&heat, saved.unwrap_or_default())?;
-    let draft = match Draft::new(&client, &heat, &wishes).await? {
+    let draft = match Draft::examine(&client, &heat, &wishes).await? {
         Verdict::Possible(draft) => draft,
         Verdict::Impossible(obstacles) => {
             if args.output == Format::Json {
@@ -157,7 +157,8 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     };
     args.tell(report::intent(&heat, &wishes, &draft))?;
     if !args.dry_run {
-        if !args.yes && !(terminal::is_attended() && terminal::confirm("Import it?")?) {
+        let agreed = args.yes || terminal::is_attended() && terminal::confirm("Import it?")?;
+        if !agreed {
             return Err(Failure::Message("nothing was imported; --yes goes ahead without asking".to_owned()));
         }
         draft.store(&heat).await?;

@@ -54,7 +54,7 @@ fn evaluate(expression: &Value, attribute: Value) -> Option<Value> {
 #[test]
 fn what_a_preview_knows_is_what_the_apply_gives() {
     let (mut random, mut compared) = (Rng::with_seed(3), 0);
-    for function in FUNCTIONS.split_whitespace().cycle().take(3000) {
+    for function in FUNCTIONS.split_whitespace().cycle().take(6000) {
         let call = json!({function: expression(&mut random, 3)});
         let foreseen = evaluate(&call, value::unknown());
         let Some(applied) = evaluate(&call, word(&mut random).into()) else { continue };
