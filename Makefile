@@ -1,8 +1,8 @@
 .DEFAULT_GOAL := help
-.PHONY: help build lab demo down test test-full test-faults bench lint generate
+.PHONY: help build lab demo down test test-full test-deploy-cases test-faults bench lint generate
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
 
 build: ## Build target/debug/hotplate
 	cargo build --locked
@@ -24,6 +24,9 @@ test: build lab ## Run the unit tests and the quick end-to-end tests
 test-full: ## Run every test, with the image, Helm and Argo CD
 	$(MAKE) test ARGS="--full $(ARGS)"
 
+test-deploy-cases: build lab ## Deploy every public case, and compare the cloud with what Heat left
+	e2e/test --full e2e/tests/test_deploy_cases.py $(ARGS)
+
 test-faults: build lab ## Fail every write call in each way, and kill the operator 200 times
 	HOTPLATE_SEEDS=2000 cargo test --locked engine::
 	e2e/test --full e2e/tests/test_faults.py $(ARGS)
@@ -37,8 +40,9 @@ lint: ## Check the format and run the linters, for Rust, Python and shell
 	cargo clippy --locked --all-targets -- -D warnings
 	.ci/lint-scripts
 
-generate: build ## Write crds/ from src/api, and the kustomize base from the chart
+generate: build ## Write crds/ and docs/types.md from the code, and the kustomize base from the chart
 	for kind in stacks softwareconfigs softwaredeployments; do \
 	  target/debug/hotplate crds $$kind > crds/$$kind.yaml || exit; done
+	HOTPLATE_UPDATE=1 cargo test --locked --lib reference::page
 	e2e/lab/lab up kubernetes
 	config/base/generate > config/base/hotplate.yaml
