@@ -31,7 +31,8 @@ test-faults: build lab ## Fail every write call in each way, and kill the operat
 	HOTPLATE_SEEDS=2000 cargo test --locked engine::
 	e2e/test --full e2e/tests/test_faults.py $(ARGS)
 
-bench: lab ## Measure the release build beside Heat; ARGS picks parts
+bench: ## Measure the release build beside Heat; ARGS picks parts
+	e2e/lab/lab up kubernetes openstack guests heat
 	cargo build --locked --release
 	e2e/tool python -m bench $(ARGS)
 

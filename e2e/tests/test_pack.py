@@ -155,7 +155,7 @@ def test_urls_are_fetched_with_what_they_reach(hotplate, tree, served):
     (folder / "inner.yaml").write_text(INNER % (tree / "lib/unused.sh").as_uri())
     refused = hotplate(*PACK, cwd=tree, check=False)
     assert (refused.returncode, refused.stdout) == (1, "")
-    assert "only a fetched template" in refused.stderr
+    assert "a file: URL cannot be used together with files from the web" in refused.stderr
 
 
 def test_kustomize_keeps_the_sources_editable(hotplate, tree, ns, kubectl):

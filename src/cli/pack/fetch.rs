@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use crate::cli::Failure;
-use crate::template::{Sources, files, limits};
+use crate::template::limits;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn fetch(url: &str) -> Result<Vec<u8>, String> {
-    if !is_remote(url) {
+    if !url.starts_with("http://") && !url.starts_with("https://") {
         return Err("only http and https URLs are fetched".into());
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -30,28 +29,4 @@ async fn download(url: &str) -> reqwest::Result<Result<Vec<u8>, String>> {
         }
     }
     Ok(Ok(content))
-}
-
-fn is_remote(key: &str) -> bool {
-    key.starts_with("http://") || key.starts_with("https://")
-}
-
-/// Somebody else's template must not get a file of this machine into a manifest, and from there to a server.
-pub fn refuse_local_reads(sources: &Sources) -> Result<(), Failure> {
-    let (remote, local): (Vec<_>, Vec<_>) = sources.files.iter().partition(|(key, _)| is_remote(key));
-    let Some((fetched, _)) = remote.iter().find(|(_, file)| files::may_be_template(&file.content)) else {
-        return Ok(());
-    };
-    let named = local.iter().flat_map(|(key, file)| {
-        files::named_by_template(key, &file.content)
-            .into_iter()
-            .chain(files::named_by_environment(key, &file.content))
-    });
-    let named: Vec<_> = named.map(|reference| reference.key).collect();
-    match local.iter().find(|(key, _)| files::is_url(key) && !named.contains(key)) {
-        Some((key, _)) => Err(Failure::Message(format!(
-            "{key} is a local file that only a fetched template, such as {fetched}, names"
-        ))),
-        None => Ok(()),
-    }
 }

@@ -74,7 +74,6 @@ pub fn run(args: Args) -> Result<(), Failure> {
     }
     let gathered = args.inputs.gather(Demand::Nothing, Some(&fetch::fetch))?;
     let (sources, program) = (&gathered.sources, gathered.checked.program.clone());
-    fetch::refuse_local_reads(sources)?;
     let missing = gathered.checked.missing_files.first().cloned();
     let findings = validate::examine(gathered.checked);
     Reporter { sources, root: &gathered.root }.print(&findings);
