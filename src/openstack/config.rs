@@ -215,10 +215,11 @@ fn scalar(value: &Value) -> Option<String> {
     }
 }
 
-/// The error gives only the line, since a parser's message can quote a password.
+/// Only a syntax error gives its cause, in fixed words. Any other message could quote a password.
 fn parse(name: &str, content: &[u8]) -> Result<Value> {
     let invalid = |problem: yaml::Problem| {
-        Error::invalid(format!("{name} is not valid YAML at line {}", problem.at.line))
+        let cause = problem.message.strip_prefix("invalid YAML").unwrap_or_default();
+        Error::invalid(format!("{name} is not valid YAML at line {}{cause}", problem.at.line))
     };
     Ok(yaml::load(content, yaml::Tags::Refuse).map_err(invalid)?.root.to_value())
 }
