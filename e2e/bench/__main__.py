@@ -12,11 +12,11 @@ from harness.command import Program
 from harness.guests import Guests
 from harness.kube import Kube
 
-from . import scale, versus
+from . import neighbours, scale, versus
 from .rig import Rig
 
 _PARTS = [versus.tiers, versus.reruns, versus.groups, versus.footprint]
-_PARTS += [scale.stacks, scale.resources, scale.fleet, scale.neighbours]
+_PARTS += [scale.stacks, scale.resources, scale.fleet, neighbours.neighbours]
 
 
 def main() -> None:

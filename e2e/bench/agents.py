@@ -40,8 +40,9 @@ async def _agent(url: str, heard: Counter[str]) -> None:
             if entry["id"] not in done:
                 done.add(entry["id"])
                 heard[entry["config"]] += 1
-                signal = inputs_of(entry)["deploy_signal_id"]
-                while (await _call("PUT", signal, body="{}"))[0] != 200:
+                urls = inputs_of(entry)
+                await _call("PUT", urls["deploy_start_url"])
+                while (await _call("PUT", urls["deploy_signal_id"], body="{}"))[0] != 200:
                     await asyncio.sleep(1)
 
 

@@ -16,7 +16,9 @@ def build(cloud: Cloud, size: int) -> None:
         return str(cloud.create("network", path, kind, **fields)["id"])
 
     def named(service: str, path: str, name: str) -> str:
-        listed = cloud.get(service, f"/{path}?name={name}")[path]
+        # Nova's flavors take no such filter.
+        query = "" if service == "compute" else f"?name={name}"
+        listed = cloud.get(service, f"/{path}{query}")[path]
         return str(next(item["id"] for item in listed if item["name"] == name))
 
     def reach(service: str, kind: str, made: str, status: str) -> str:

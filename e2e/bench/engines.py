@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Protocol
 
 from harness import lab
-from harness.kube import Json
+from harness.kube import Json, Kube
 from harness.namespace import Namespace
 from harness.objects import condition
 from harness.project import Project
+
+PATIENCE = 1800
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -24,7 +26,7 @@ def until(done: Callable[[], object], pause: float) -> None:
     start = time.monotonic()
     while not done():
         waited = time.monotonic() - start
-        assert waited < 1800, "no end after half an hour"
+        assert waited < PATIENCE, f"no end after {PATIENCE} s"
         time.sleep(max(pause, min(waited / 50, 0.5)))
 
 
@@ -47,20 +49,21 @@ def build(engine: Engine, name: str, template: Json, **parameters: str) -> float
 
 
 class Hotplate:
-    def __init__(self, ns: Namespace, **spec: object) -> None:
+    def __init__(self, ns: Namespace) -> None:
         self.ns = ns
-        self._spec = spec
+        # A watch that is left takes its connection along, which the next apply would have to make again.
+        self._watcher = Kube(ns.name)
 
     def submit(self, name: str, template: Json, **parameters: str) -> None:
-        self.ns.stack(name, template, parameters=parameters or None, **self._spec)
+        self.ns.stack(name, template, parameters=parameters or None)
 
     def wait(self, name: str) -> None:
-        def ready() -> bool:
-            state = condition(self.ns.get("Stack", name))
+        for stack in self._watcher.watch("Stack", name, PATIENCE):
+            state = condition(stack)
             assert state.get("status") != "False", state["message"]
-            return state.get("status") == "True"
-
-        until(ready, 0.02)
+            if state.get("status") == "True":
+                return
+        raise AssertionError(f"the Stack {name} is not Ready after {PATIENCE} s")
 
     def outputs(self, name: str) -> Json:
         return self.ns.handle("Stack", name).outputs
@@ -70,7 +73,7 @@ class Hotplate:
         for stack in doomed:
             stack.delete(wait=False)
         for stack in doomed:
-            stack.wait_gone(1800)
+            stack.wait_gone(PATIENCE)
 
     def processes(self) -> list[int]:
         assert self.ns.operator

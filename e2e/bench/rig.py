@@ -39,13 +39,13 @@ class Rig:
     rounds: int
 
     @contextmanager
-    def hotplate(self, env: dict[str, str] | None = None, **spec: object) -> Iterator[Hotplate]:
+    def hotplate(self) -> Iterator[Hotplate]:
         """A fresh operator, with a namespace."""
         with (
-            operator.started(self.binary, self.folder, env=env) as process,
+            operator.started(self.binary, self.folder) as process,
             namespace.created(self.project, process) as ns,
         ):
-            yield Hotplate(ns, **spec)
+            yield Hotplate(ns)
 
     def medians(self, **runners: Callable[[], dict[str, float]]) -> dict[str, float]:
         """Has the runners take turns. The keys are `RUNNER.FIGURE`."""

@@ -1,13 +1,9 @@
 """The templates that both engines are given."""
 
 from harness.deployments import deployment, script, server
-from harness.hot import Json, resource, template
+from harness.hot import Json, attr, ref, resource, template
 
 INPUT = {"type": "string", "default": "0"}
-
-
-def ref(name: str) -> Json:
-    return {"get_resource": name}
 
 
 def tier(size: int) -> Json:
@@ -48,13 +44,26 @@ def group(count: int) -> Json:
     """Its output `last` is `count - 1`."""
     member = resource("OS::Heat::Value", value="%index%")
     values = resource("OS::Heat::ResourceGroup", count=count, resource_def=member)
-    return template({"values": values}, last={"get_attr": ["values", "value", count - 1]})
+    return template({"values": values}, last=attr("values", f"resource.{count - 1}.value"))
 
 
 def values(count: int) -> Json:
     """Its output `last` is `count - 1`."""
     resources = {f"v{n}": resource("OS::Heat::Value", value=str(n)) for n in range(count)}
-    return template(resources, last={"get_attr": [f"v{count - 1}", "value"]})
+    return template(resources, last=attr(f"v{count - 1}", "value"))
+
+
+def small(network_id: str) -> Json:
+    """Ten Values, and an existing network, for which each run logs in and reads the cloud."""
+    body = values(10)
+    body["resources"]["net"] = {"type": "OS::Neutron::Net", "external_id": network_id}
+    body["outputs"]["network"] = {"value": attr("net", "name")}
+    return body
+
+
+def networks(count: int) -> Json:
+    member = resource("OS::Neutron::Net")
+    return template({"all": resource("OS::Heat::ResourceGroup", count=count, resource_def=member)})
 
 
 def echo(image: str, transport: str, signal: str) -> Json:
@@ -71,7 +80,7 @@ def echo(image: str, transport: str, signal: str) -> Json:
     }
     if image == "debian-stock":
         resources["agent"] = resource("Heat::InstallConfigAgent")
-    outputs = {"result": {"get_attr": ["run", "result"]}, "server": ref("box")}
+    outputs = {"result": attr("run", "result"), "server": ref("box")}
     return template(resources, **outputs) | {"parameters": {"input": INPUT}}
 
 
@@ -84,7 +93,7 @@ def fleet(count: int, text: str | None) -> Json:
         resources["runs"] = resource(
             "OS::Heat::SoftwareDeploymentGroup",
             config=ref("config"),
-            servers={"get_attr": ["boxes", "refs_map"]},
+            servers=attr("boxes", "refs_map"),
         )
-    urls = {"get_attr": ["boxes", "os_collect_config", "request", "metadata_url"]}
+    urls = attr("boxes", "os_collect_config", "request", "metadata_url")
     return template(resources, urls=urls)

@@ -1,8 +1,11 @@
 """Hotplate beside Heat and the bare API."""
 
+import random
 import secrets
+import time
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from harness.project import Project
@@ -46,7 +49,7 @@ def _bare_tier(rig: Rig, size: int) -> dict[str, float]:
 def tiers(rig: Rig) -> Iterator[Row]:
     checks = {}
     for size in (1, 10):
-        with rig.hotplate() as hotplate:
+        with rig.guests.stopped(), rig.hotplate() as hotplate:
             got = rig.medians(
                 hotplate=partial(_tier, rig, hotplate, size),
                 bare=partial(_bare_tier, rig, size),
@@ -80,6 +83,9 @@ def reruns(rig: Rig) -> Iterator[Row]:
         if isinstance(engine, Heat):
             # Its agent polls ever more seldom, and a restart gives Heat its best case.
             rig.guests.run(engine.outputs(name)["server"], "systemctl restart os-collect-config")
+        else:
+            # So that the change can come at any moment between two polls.
+            time.sleep(2 + random.random())
         value = secrets.token_hex(4)
         took = build(engine, name, cases[name], input=value)
         assert engine.outputs(name)["result"] == value
@@ -98,7 +104,9 @@ def reruns(rig: Rig) -> Iterator[Row]:
         }
         for name, engine in engines.items():
             build(engine, name, cases[name])
-        got = rig.medians(**{name: partial(change, it, name) for name, it in engines.items()})
+        # These rounds are short, and chance has a large part in each.
+        runners = {name: partial(change, engine, name) for name, engine in engines.items()}
+        got = replace(rig, rounds=3 * rig.rounds).medians(**runners)
         for name, engine in engines.items():
             engine.delete([name])
     work = "Changed input to new outputs"

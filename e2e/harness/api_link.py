@@ -25,7 +25,6 @@ class ApiLink(ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Relay)
         self.state: Literal["up", "refusing", "silent"] = "up"
         self.upstream = ("127.0.0.1", urlsplit(kube.url).port)
-        self.bytes_sent = 0
         port = self.server_address[1]
         flat = kube.tool("kubectl")("config", "view", "--raw", "--flatten").stdout
         config = yaml.safe_load(flat)
@@ -51,7 +50,6 @@ class _Relay(BaseRequestHandler):
                     lost = lost or self.server.state != "up"
                     if not lost:
                         other[end].sendall(data)
-                        self.server.bytes_sent += len(data) if end is self.request else 0
 
 
 @contextmanager

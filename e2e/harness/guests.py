@@ -1,5 +1,7 @@
 """The guests that the lab boots for servers with the image debian-stock or debian-heat-agents."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from . import lab
@@ -14,6 +16,15 @@ class Guests:
 
     def watching(self) -> bool:
         return self._lab("status", check=False).returncode == 0
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        """Without guests, and so without the calls by which the lab follows Nova."""
+        self._lab("down")
+        try:
+            yield
+        finally:
+            self._lab("up")
 
     def wait(self, server: str) -> None:
         """Until cloud-init has finished."""

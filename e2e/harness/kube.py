@@ -1,6 +1,7 @@
 """A small client for the lab's Kubernetes API."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +79,23 @@ class Kube:
         if not response.ok:
             raise KubeError(response)
         return dict(response.json())
+
+    def metrics(self) -> str:
+        """The API server's own."""
+        response = self._session.get(f"{self.url}/metrics", timeout=120)
+        if not response.ok:
+            raise KubeError(response)
+        return response.text
+
+    def watch(self, kind: str, name: str, seconds: int) -> Iterator[Json]:
+        """The object as it is, and after each change, for this long at most."""
+        query = {"watch": "1", "fieldSelector": f"metadata.name={name}", "timeoutSeconds": str(seconds)}
+        url = self.url + _path(kind, "", self._namespace)
+        with self._session.get(url, params=query, stream=True, timeout=seconds + 10) as response:
+            if not response.ok:
+                raise KubeError(response)
+            for line in response.iter_lines(chunk_size=None):
+                yield json.loads(line)["object"]
 
     def _unless_missing(self, method: str, kind: str, name: str, **query: str) -> Json | None:
         try:

@@ -23,6 +23,8 @@ pub struct Brief {
     pub producers: Vec<String>,
     /// The reason of its Ready condition.
     pub state: String,
+    /// Its status is about its present spec.
+    pub observed: bool,
     /// Changes with whatever its own task must hear of, and not with what that task writes.
     pub cue: String,
 }
@@ -48,6 +50,7 @@ impl Brief {
                 .filter_map(|source| text(&source["name"]))
                 .collect(),
             state: ready.and_then(|ready| text(&ready["reason"])).unwrap_or_else(|| "Pending".to_owned()),
+            observed: object.data["status"]["observedGeneration"].as_i64() == object.metadata.generation,
             cue: super::steps::cue(&object.metadata),
         }
     }
@@ -69,6 +72,10 @@ impl Directory {
             Some(brief) => self.0.lock().insert(owner.clone(), brief),
             None => self.0.lock().remove(owner),
         }
+    }
+
+    pub fn get(&self, owner: &Owner) -> Option<Brief> {
+        self.0.lock().get(owner).cloned()
     }
 
     pub fn clear(&self) {

@@ -17,6 +17,7 @@ pub mod sources;
 pub mod stack;
 mod steps;
 mod tasks;
+mod turns;
 mod watch;
 
 pub use lease::Election;

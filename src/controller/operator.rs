@@ -9,7 +9,6 @@ use kube::Client;
 use kube::runtime::events::{Recorder, Reporter};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::Semaphore;
 
 use super::deployment::Servers;
 use super::directory::Directory;
@@ -17,15 +16,13 @@ use super::janitor::Janitor;
 use super::lease::{Election, Lease};
 use super::metrics::Metrics;
 use super::tasks::Tasks;
+use super::turns::Turns;
 use super::{endpoint, health, watch};
 use crate::engine::{Board, Ledger, Setting};
 use crate::openstack::{self, Cloud, Clouds};
 use crate::resources::Registry;
 use crate::software::{Guests, Mailboxes};
 use crate::{api, store};
-
-/// How many objects may be in the first moments of a reconcile, which is when it takes memory and CPU.
-const STARTING_AT_ONCE: usize = 16;
 
 #[derive(Clone)]
 pub struct Config {
@@ -55,7 +52,7 @@ pub struct Operator {
     pub(super) servers: Servers,
     pub(super) metrics: Arc<Metrics>,
     pub(super) events: Recorder,
-    pub(super) starting: Semaphore,
+    pub(super) turns: Turns,
 }
 
 /// Runs until SIGTERM or SIGINT.
@@ -76,7 +73,7 @@ pub async fn run(client: Client, mut config: Config) -> io::Result<()> {
         janitor: Janitor::default(),
         servers: Servers::default(),
         events: Recorder::new(client.clone(), reporter),
-        starting: Semaphore::new(STARTING_AT_ONCE),
+        turns: Turns::default(),
         client,
         config,
         metrics,

@@ -6,8 +6,10 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio::time::Instant;
 
+use super::Operator;
 use super::tasks::Bell;
 use crate::engine::Reason;
+use crate::store::Owner;
 
 /// When an object is to be worked on again if its inputs stay as they are.
 #[derive(Debug, Default)]
@@ -68,11 +70,11 @@ pub trait Reconciler: Send {
 }
 
 /// Never returns: the task is stopped when its object goes.
-pub async fn drive(mut reconciler: impl Reconciler, bell: &Bell) {
-    let mut pace = Pace::default();
+pub async fn drive(mut reconciler: impl Reconciler, operator: &Operator, owner: &Owner, bell: &Bell) {
+    let (mut pace, mut prompted) = (Pace::default(), false);
     loop {
-        // Boxed, so that an idle object holds no more memory than this loop.
-        let failed = match AssertUnwindSafe(Box::pin(reconciler.pass(bell, &mut pace))).catch_unwind().await {
+        let pass = operator.in_turn(owner, prompted, || reconciler.pass(bell, &mut pace));
+        let failed = match AssertUnwindSafe(pass).catch_unwind().await {
             Ok(result) => {
                 result.err().inspect(|failure| tracing::warn!("{failure}")).map(|failure| failure.reason)
             }
@@ -82,10 +84,10 @@ pub async fn drive(mut reconciler: impl Reconciler, bell: &Bell) {
             pace.due = None;
             pace.failed(reason, Duration::MAX);
         }
-        match pace.due {
-            _ if bell.is_insisting() && failed.is_none() => {}
-            Some(due) => drop(tokio::time::timeout_at(due, bell.rung()).await),
-            None => bell.rung().await,
-        }
+        prompted = match pace.due {
+            _ if bell.is_insisting() && failed.is_none() => true,
+            Some(due) => tokio::time::timeout_at(due, bell.rung()).await.is_ok(),
+            None => bell.rung().map(|()| true).await,
+        };
     }
 }

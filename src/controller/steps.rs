@@ -1,31 +1,9 @@
 //! The steps that the reconciles of all kinds share.
 
-use std::time::Duration;
-
 use kube::api::ObjectMeta;
 
-use super::Operator;
 use crate::api::GROUP;
 use crate::engine::{Failure, Ledger, Reason, StoreError};
-
-/// After this long a run is waiting for something, and gives its place to another.
-const STARTING: Duration = Duration::from_millis(500);
-
-impl Operator {
-    /// Begins the work once few enough others are in their first moments.
-    pub(super) async fn in_turn<T>(&self, work: impl Future<Output = T>) -> T {
-        let place = self.starting.acquire().await;
-        let give_way = async {
-            tokio::time::sleep(STARTING).await;
-            drop(place);
-            std::future::pending().await
-        };
-        tokio::select! {
-            result = work => result,
-            never = give_way => never,
-        }
-    }
-}
 
 /// What of the object itself a run depends on.
 pub fn cue(metadata: &ObjectMeta) -> String {

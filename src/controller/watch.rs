@@ -148,9 +148,13 @@ impl Operator {
                 };
                 async move {
                     match object.kind {
-                        Kind::Stack => pace::drive(stack::Controller::new(operator, object), &bell).await,
+                        Kind::Stack => {
+                            let controller = stack::Controller::new(operator.clone(), object.clone());
+                            pace::drive(controller, &operator, &object, &bell).await
+                        }
                         Kind::Deployment => {
-                            pace::drive(deployment::Controller::new(operator, object), &bell).await
+                            let controller = deployment::Controller::new(operator.clone(), object.clone());
+                            pace::drive(controller, &operator, &object, &bell).await
                         }
                     }
                 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -11,9 +12,10 @@ use tokio::sync::OnceCell;
 use super::Result;
 
 /// Long enough for tasks that woke together to join.
-const GATHERING: Duration = Duration::from_millis(10);
-/// As many ids as fit in a URL that any server takes.
-const LARGEST: usize = 90;
+pub(super) const GATHERING: Duration = Duration::from_millis(10);
+
+/// By id.
+pub type Answers = HashMap<String, Value>;
 
 #[derive(Default)]
 pub(super) struct Batches {
@@ -29,8 +31,8 @@ struct Kind {
 
 #[derive(Default)]
 struct Batch {
-    ids: Mutex<Vec<String>>,
-    items: OnceCell<Result<Vec<Value>>>,
+    ids: Mutex<IndexSet<String>>,
+    items: OnceCell<Result<Answers>>,
 }
 
 impl Batches {
@@ -43,7 +45,7 @@ impl Batches {
         fetch: impl FnOnce(Vec<String>) -> F,
     ) -> Result<Option<Value>>
     where
-        F: Future<Output = Result<Vec<Value>>>,
+        F: Future<Output = Result<Answers>>,
     {
         let kind = self.kind(kind);
         let batch = kind.join(id);
@@ -53,7 +55,7 @@ impl Batches {
             fetch(kind.close(&batch)).await
         };
         let items = batch.items.get_or_init(call).await.as_ref().map_err(Clone::clone)?;
-        Ok(items.iter().find(|item| item["id"] == id).cloned())
+        Ok(items.get(id).cloned())
     }
 
     fn kind(&self, name: String) -> Arc<Kind> {
@@ -69,14 +71,8 @@ impl Batches {
 
 impl Kind {
     fn join(&self, id: &str) -> Arc<Batch> {
-        let mut open = self.open.lock();
-        if open.ids.lock().len() >= LARGEST {
-            *open = Arc::default();
-        }
-        let mut ids = open.ids.lock();
-        if !ids.iter().any(|other| other == id) {
-            ids.push(id.to_owned());
-        }
+        let open = self.open.lock();
+        open.ids.lock().insert(id.to_owned());
         open.clone()
     }
 
@@ -85,7 +81,7 @@ impl Kind {
         if Arc::ptr_eq(&open, batch) {
             *open = Arc::default();
         }
-        batch.ids.lock().clone()
+        batch.ids.lock().iter().cloned().collect()
     }
 }
 
@@ -102,7 +98,11 @@ mod tests {
         let (batches, calls) = (Batches::default(), AtomicUsize::new(0));
         let fetch = |ids: Vec<String>| async {
             let call = calls.fetch_add(1, Ordering::Relaxed);
-            Ok(ids.into_iter().filter(|id| id != "gone").map(|id| json!({"id": id, "call": call})).collect())
+            Ok(ids
+                .into_iter()
+                .filter(|id| id != "gone")
+                .map(|id| (id.clone(), json!({"id": id, "call": call})))
+                .collect())
         };
         let read = |id| batches.read("ports".into(), id, fetch);
         let (a, b, gone) = futures::try_join!(read("a"), read("b"), read("gone")).unwrap();

@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use http::Method;
 use serde_json::{Value, json};
-use tokio::sync::{Mutex, SemaphorePermit};
+use tokio::time::Instant;
 use url::Url;
 
+use super::bulk::{Bulks, Shipment};
 use super::catalog::{self, Endpoint};
 use super::config::View;
 use super::login::{Login, Token};
-use super::{Class, Error, Pin, Request, Result, Service};
+use super::slots::{Lanes, Slot};
+use super::{Answers, Class, Error, Pin, Request, Result, Service};
 
 const LOOK_UP_LIFE: Duration = Duration::from_secs(10);
 const DISCOVERY_LIFE: Duration = Duration::from_secs(600);
@@ -29,8 +31,9 @@ struct User {
     first: Arc<Token>,
     view: View,
     home_region: String,
-    /// Only one call of each user queues for the login's slots, which so go round the users in turn.
-    turnstile: Mutex<()>,
+    lanes: Lanes,
+    /// Not the login's: a write must end with the run that asked for it.
+    bulks: Bulks,
 }
 
 impl Cloud {
@@ -38,10 +41,8 @@ impl Cloud {
         let first = login.token(None).await?;
         let home_region = first.catalog.region(view.region.as_deref())?;
         let region = home_region.as_str().into();
-        Ok(Self {
-            user: Arc::new(User { login, first, view, home_region, turnstile: Mutex::default() }),
-            region,
-        })
+        let user = User { login, first, view, home_region, lanes: Lanes::default(), bulks: Bulks::default() };
+        Ok(Self { user: Arc::new(user), region })
     }
 
     pub fn pin(&self) -> Pin {
@@ -107,9 +108,26 @@ impl Cloud {
         fetch: impl FnOnce(Vec<String>) -> F,
     ) -> Result<Option<Value>>
     where
-        F: Future<Output = Result<Vec<Value>>>,
+        F: Future<Output = Result<Answers>>,
     {
         self.user.login.batches.read(self.scoped(kind), id, fetch).await
+    }
+
+    /// Has `item` made by one call with this user's concurrent creates of the same `kind`.
+    pub async fn in_bulk<F>(&self, kind: &str, item: Value, send: impl Fn(Vec<Value>) -> F) -> Shipment
+    where
+        F: Future<Output = Result<Vec<Value>>>,
+    {
+        self.user.bulks.create(self.scoped(kind), item, send).await
+    }
+
+    /// How long this kind of work has lately taken here.
+    pub fn usual_time(&self, work: &str) -> Option<Duration> {
+        self.user.login.habits.usual(&self.scoped(work))
+    }
+
+    pub fn learn_time(&self, work: &str, began: Instant, took: Duration) {
+        self.user.login.habits.learn(self.scoped(work), began, took);
     }
 
     /// `path` holds the segments below the service's endpoint, not yet percent-encoded.
@@ -150,9 +168,8 @@ impl Cloud {
         self.user.view.timeout
     }
 
-    pub(super) async fn slot(&self) -> Option<SemaphorePermit<'_>> {
-        let _turn = self.user.turnstile.lock().await;
-        self.user.login.slots.acquire().await.ok()
+    pub(super) async fn slot(&self, service: Service, method: &Method) -> Option<Slot<'_>> {
+        self.user.login.slots.take(&self.user.lanes, service, !method.is_safe()).await
     }
 
     pub(super) async fn token(&self, refused: Option<&Arc<Token>>) -> Result<Arc<Token>> {

@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue, Method, header};
 use jiff::Timestamp;
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::batch::Batches;
 use super::cache::Cache;
 use super::catalog::Catalog;
 use super::config::Auth;
+use super::habits::Habits;
+use super::slots::Slots;
 use super::transport::{Message, Transport};
 use super::{Class, Error, Reply, Result, Service, fault};
 
@@ -26,7 +28,8 @@ const LONGEST_GAP: Duration = Duration::from_secs(120);
 pub(super) struct Login {
     pub auth: Auth,
     pub transport: Transport,
-    pub slots: Semaphore,
+    pub slots: Slots,
+    pub habits: Habits,
     pub cache: Cache,
     pub batches: Batches,
     last: Mutex<Option<Attempt>>,
@@ -51,7 +54,8 @@ impl Login {
         Self {
             auth,
             transport,
-            slots: Semaphore::new(concurrency.clamp(1, Semaphore::MAX_PERMITS)),
+            slots: Slots::new(concurrency),
+            habits: Habits::default(),
             cache: Cache::default(),
             batches: Batches::default(),
             last: Mutex::default(),

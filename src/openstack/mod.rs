@@ -5,15 +5,18 @@
 
 mod address;
 mod batch;
+mod bulk;
 mod cache;
 mod catalog;
 mod cloud;
 mod config;
 mod error;
 mod fault;
+mod habits;
 mod login;
 mod paging;
 mod request;
+mod slots;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -24,6 +27,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use address::AddressPolicy;
+pub use batch::Answers;
 pub use catalog::Service;
 pub use cloud::Cloud;
 pub use error::{Class, Error};

@@ -101,7 +101,7 @@ impl Request {
             body: self.body.take(),
             timeout: self.cloud.timeout(),
         };
-        let _slot = self.cloud.slot().await;
+        let _slot = self.cloud.slot(self.service, &self.method).await;
         let mut token = self.cloud.token(None).await?;
         let (mut renewed, mut throttled) = (false, 0);
         loop {

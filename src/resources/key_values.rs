@@ -28,13 +28,8 @@ pub(super) fn marked(cx: &Context, mut map: Map) -> Map {
     map
 }
 
-/// The resources whose `metadata` holds a marker of the context's stack.
-pub(super) fn of_stack(cx: &Context, resources: &[Value]) -> Vec<Found> {
-    let found = |resource: &Value| {
-        let marker = Marker::within(resource["metadata"][MARKER_KEY].as_str()?)?;
-        Some(Found { id: resource["id"].as_str()?.to_owned(), marker })
-    };
-    resources.iter().filter_map(found).filter(|found| found.marker.stack() == cx.marker.stack()).collect()
+pub(super) fn marker(resource: &Value) -> Option<Marker> {
+    Marker::within(resource["metadata"][MARKER_KEY].as_str()?)
 }
 
 /// The ids of those that carry the context's own marker.

@@ -46,17 +46,6 @@ struct Seen {
 
 impl Reconciler for Controller {
     async fn pass(&mut self, bell: &Bell, pace: &mut Pace) -> Result<(), Failure> {
-        self.operator.in_turn(self.reconcile(bell, pace)).await
-    }
-}
-
-impl Controller {
-    pub fn new(operator: Arc<Operator>, owner: Owner) -> Self {
-        let api = Api::namespaced(operator.client.clone(), &owner.namespace);
-        Self { record: Record::new(operator.client.clone(), owner.clone()), operator, owner, api }
-    }
-
-    async fn reconcile(&self, bell: &Bell, pace: &mut Pace) -> Result<(), Failure> {
         let Some(Seen { object, inputs, fingerprint }) = self.look().await? else {
             pace.admits("", bell);
             return Ok(());
@@ -90,6 +79,13 @@ impl Controller {
             _ => pace.succeeded(),
         }
         Ok(())
+    }
+}
+
+impl Controller {
+    pub fn new(operator: Arc<Operator>, owner: Owner) -> Self {
+        let api = Api::namespaced(operator.client.clone(), &owner.namespace);
+        Self { record: Record::new(operator.client.clone(), owner.clone()), operator, owner, api }
     }
 
     /// `None` when there is no such object, or nothing more to do for it.

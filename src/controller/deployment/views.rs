@@ -1,6 +1,6 @@
 //! The SoftwareDeployment objects that show a Stack's own deployments. Nothing is ever read back from them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::api::{DeleteParams, ListParams, PostParams};
@@ -8,7 +8,9 @@ use kube::{Api, Client, Resource, ResourceExt};
 use parking_lot::Mutex;
 
 use super::status::{settle, succeeded};
-use crate::api::{SHARD_LABEL, SoftwareDeployment, SoftwareDeploymentSpec, Stack, StackResource};
+use crate::api::{
+    SHARD_LABEL, SoftwareDeployment, SoftwareDeploymentSpec, SoftwareDeploymentStatus, Stack, StackResource,
+};
 use crate::controller::kubernetes_failure;
 use crate::controller::report::{State, write_status};
 use crate::engine::{Board, Failure, Ledger, Note, Reason, Standing};
@@ -36,13 +38,12 @@ impl<'a> Views<'a> {
         Self { api: Api::namespaced(client, &owner.namespace), stack, owner, known: Mutex::new(None) }
     }
 
-    /// Writes what differs. Views are a courtesy, so a failure is only logged.
-    pub async fn sync(&self, ledger: &Ledger, board: &Board) {
+    /// Writes what differs, and returns false if `most_writes` were too few for that. Views are a courtesy, so a
+    /// failure is only logged.
+    pub async fn sync(&self, ledger: &Ledger, board: &Board, most_writes: usize) -> bool {
         let known = self.known.lock().take();
-        match self.write(known, ledger, board).await {
-            Ok(known) => *self.known.lock() = known,
-            Err(failure) => tracing::warn!("{failure}"),
-        }
+        let written = self.write(known, ledger, board, most_writes).await;
+        written.inspect_err(|failure| tracing::warn!("{failure}")).unwrap_or(true)
     }
 
     /// Whether the Stack's last status leaves room for a deployment.
@@ -61,30 +62,28 @@ impl<'a> Views<'a> {
         known: Option<ByPath>,
         ledger: &Ledger,
         board: &Board,
-    ) -> Result<Option<ByPath>, Failure> {
-        let entries = ledger.snapshot();
-        let newest =
-            |entry: &&Entry| entries.at(&entry.path).next().is_some_and(|new| new.marker == entry.marker);
-        let shown: Vec<&Entry> =
-            entries.iter().filter(|entry| is_deployment(&entry.type_name)).filter(newest).collect();
+        most_writes: usize,
+    ) -> Result<bool, Failure> {
+        let shown = shown(ledger, board);
         let mut known = match known {
             Some(known) => known,
-            None if shown.is_empty() && !self.may_have_had_any() => return Ok(None),
+            None if shown.is_empty() && !self.may_have_had_any() => return Ok(true),
             None => self.list().await?,
         };
+        let deleting = self.stack.metadata.deletion_timestamp.is_some();
+        let outdated = shown.iter().filter(|(path, wanted)| {
+            known.get(*path).map_or(!deleting, |view| view.status.as_ref() != Some(&wanted.status(view)))
+        });
+        let unwanted = known.keys().filter(|path| !shown.contains_key(*path));
+        let due: Vec<String> = outdated.map(|(path, _)| path).chain(unwanted).cloned().collect();
         let mut writes = Vec::new();
-        for entry in shown {
-            let note = board.read(|view| view.notes.get(entry.shown_path()).cloned());
-            writes.push(self.show(entry, note, known.remove(entry.shown_path())));
+        for path in due.iter().take(most_writes) {
+            writes.push(self.show(path, shown.get(path), known.remove(path)));
         }
         let written: Vec<_> = stream::iter(writes).buffer_unordered(AT_ONCE).try_collect().await?;
-        for view in known.into_values() {
-            match self.api.delete(&view.name_any(), &DeleteParams::default()).await {
-                Err(kube::Error::Api(status)) if status.code == 404 => {}
-                result => drop(result.map_err(|error| kubernetes_failure("deleting a view", &error))?),
-            }
-        }
-        Ok(Some(written.into_iter().flatten().filter_map(|view| self.by_path(view)).collect()))
+        known.extend(written.into_iter().flatten().filter_map(|view| self.by_path(view)));
+        *self.known.lock() = Some(known);
+        Ok(due.len() <= most_writes)
     }
 
     fn by_path(&self, view: SoftwareDeployment) -> Option<(String, SoftwareDeployment)> {
@@ -99,22 +98,25 @@ impl<'a> Views<'a> {
         Ok(listed.into_iter().filter_map(|view| self.by_path(view)).collect())
     }
 
+    /// Returns the view as it is afterwards.
     async fn show(
         &self,
-        entry: &Entry,
-        note: Option<Note>,
+        path: &str,
+        wanted: Option<&Shown>,
         view: Option<SoftwareDeployment>,
     ) -> Result<Option<SoftwareDeployment>, Failure> {
         let view = match view {
-            None if self.stack.metadata.deletion_timestamp.is_none() => self
-                .create(entry.shown_path())
-                .await
-                .map_err(|error| kubernetes_failure("creating a view", &error))?,
+            None => self.create(path).await.map_err(|error| kubernetes_failure("creating a view", &error))?,
             view => view,
         };
         let Some(mut view) = view else { return Ok(None) };
-        let saved = deployment::State::within(&entry.data);
-        let status = settle(&view, &state(entry, note, saved.as_ref()), saved.as_ref());
+        let Some(wanted) = wanted else {
+            return match self.api.delete(&view.name_any(), &DeleteParams::default()).await {
+                Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+                result => result.map(|_| None).map_err(|error| kubernetes_failure("deleting a view", &error)),
+            };
+        };
+        let status = wanted.status(&view);
         if view.status.as_ref() != Some(&status) {
             write_status(&self.api, &view, &status).await?;
             view.status = Some(status);
@@ -146,6 +148,31 @@ impl<'a> Views<'a> {
         }
         Ok(None)
     }
+}
+
+/// What the view of one deployment is to say.
+struct Shown {
+    state: State,
+    saved: Option<deployment::State>,
+}
+
+impl Shown {
+    fn status(&self, view: &SoftwareDeployment) -> SoftwareDeploymentStatus {
+        settle(view, &self.state, self.saved.as_ref())
+    }
+}
+
+/// By path.
+fn shown(ledger: &Ledger, board: &Board) -> BTreeMap<String, Shown> {
+    let entries = ledger.snapshot();
+    let newest =
+        |entry: &&Entry| entries.at(&entry.path).next().is_some_and(|new| new.marker == entry.marker);
+    let show = |entry: &Entry| {
+        let note = board.read(|view| view.notes.get(entry.shown_path()).cloned());
+        let saved = deployment::State::within(&entry.data);
+        (entry.shown_path().to_owned(), Shown { state: state(entry, note, saved.as_ref()), saved })
+    };
+    entries.iter().filter(|entry| is_deployment(&entry.type_name)).filter(newest).map(show).collect()
 }
 
 fn state(entry: &Entry, note: Option<Note>, saved: Option<&deployment::State>) -> State {

@@ -45,7 +45,7 @@ impl Controller {
                 if unless(&ledger, work, superseded).await?.is_none() {
                     return Ok(None);
                 }
-                reporter.views.sync(&ledger, &reporter.board).await;
+                reporter.show_deployments(usize::MAX).await;
                 ledger.erase().await?;
             }
         }

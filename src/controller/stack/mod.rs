@@ -44,24 +44,6 @@ struct Seen {
 
 impl Reconciler for Controller {
     async fn pass(&mut self, bell: &Bell, pace: &mut Pace) -> Result<(), Failure> {
-        let operator = self.operator.clone();
-        operator.in_turn(self.reconcile(bell, pace)).await
-    }
-}
-
-impl Controller {
-    pub fn new(operator: Arc<Operator>, owner: Owner) -> Self {
-        let api = Api::namespaced(operator.client.clone(), &owner.namespace);
-        Self {
-            record: Record::new(operator.client.clone(), owner.clone()),
-            operator,
-            owner,
-            api,
-            check_at: None,
-        }
-    }
-
-    async fn reconcile(&mut self, bell: &Bell, pace: &mut Pace) -> Result<(), Failure> {
         let Some(Seen { stack, inputs, fingerprint }) = self.look().await? else {
             pace.admits("", bell);
             return Ok(());
@@ -102,6 +84,12 @@ impl Controller {
             Err(failure) => State::Failed(failure),
         };
         reporter.conclude(&state).await?;
+        // Thousands of views take a while, and a newer spec does not wait for them.
+        tokio::select! {
+            biased;
+            _ = reporter.show_deployments(usize::MAX) => {}
+            () = self.superseded(&stack, &fingerprint, bell) => pace.again_within(Duration::ZERO),
+        }
         let revisit = reporter.board.read(|view| view.revisit);
         if check {
             // Spread out, so that Stacks that were applied together are not checked together for ever.
@@ -119,6 +107,19 @@ impl Controller {
         }
         revisit.inspect(|soon| pace.again_within(*soon));
         Ok(())
+    }
+}
+
+impl Controller {
+    pub fn new(operator: Arc<Operator>, owner: Owner) -> Self {
+        let api = Api::namespaced(operator.client.clone(), &owner.namespace);
+        Self {
+            record: Record::new(operator.client.clone(), owner.clone()),
+            operator,
+            owner,
+            api,
+            check_at: None,
+        }
     }
 
     /// `None` when there is no Stack, or nothing more to do for it.

@@ -20,6 +20,8 @@ const FIRST_WORD: Duration = Duration::from_millis(400);
 const BETWEEN_WRITES: Duration = Duration::from_secs(1);
 /// For how long a retry leaves the failure before it on show. Most fail again by then.
 const DOUBT: Duration = Duration::from_secs(10);
+/// Between two status writes. More would leave the status stale, and take the API server from the run.
+const VIEW_WRITES: usize = 40;
 const MOST_WARNINGS: usize = 10;
 
 /// What one run says on its Stack.
@@ -31,7 +33,7 @@ pub(super) struct Reporter<'a> {
     pub board: Arc<Board>,
     pub ledger: OnceLock<Arc<Ledger>>,
     pub pen: Pen,
-    pub views: Views<'a>,
+    views: Views<'a>,
     /// As the API server has it.
     written: Mutex<StackStatus>,
 }
@@ -76,16 +78,16 @@ impl<'a> Reporter<'a> {
                 None if doubtful || self.is_repeat() && view.plan.is_none() && !view.deleting => None,
                 None => Some(self.progress(view)),
             });
-            let failed = match state {
-                Some(state) => self
-                    .publish(&state, false)
-                    .await
-                    .inspect_err(|failure| tracing::warn!("{failure}"))
-                    .is_err(),
-                None => false,
+            let current = match state {
+                Some(state) => {
+                    let written =
+                        self.write(&state, false).await.inspect_err(|failure| tracing::warn!("{failure}"));
+                    written.is_ok() && self.show_deployments(VIEW_WRITES).await
+                }
+                None => true,
             };
             sleep(BETWEEN_WRITES).await;
-            if !failed && !doubtful {
+            if current && !doubtful {
                 self.board.changed().await;
             }
         }
@@ -105,16 +107,15 @@ impl<'a> Reporter<'a> {
     /// Says how the run ended.
     pub async fn conclude(&self, state: &State) -> Result<(), Failure> {
         self.board.read(|view| self.operator.metrics.reconciled("Stack", &state.reason(), view));
-        self.publish(state, true).await
+        self.write(state, true).await
     }
 
-    /// Writes the status, and then the views of the deployments, where they differ from what is there.
-    pub async fn publish(&self, state: &State, last: bool) -> Result<(), Failure> {
-        self.write(state, last).await?;
-        if let Some(ledger) = self.ledger.get() {
-            self.views.sync(ledger, &self.board).await;
+    /// See [`Views::sync`].
+    pub async fn show_deployments(&self, most_writes: usize) -> bool {
+        match self.ledger.get() {
+            Some(ledger) => self.views.sync(ledger, &self.board, most_writes).await,
+            None => true,
         }
-        Ok(())
     }
 
     async fn write(&self, state: &State, last: bool) -> Result<(), Failure> {

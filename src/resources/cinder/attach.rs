@@ -67,7 +67,7 @@ pub(super) async fn attached(cx: &Context, server: &str, volume: &str) -> Result
             _ => Ok(None),
         }
     };
-    VOLUMES.wait(cx, volume, Pace::QUICK, judge).await
+    VOLUMES.wait(cx, volume, Pace::QUICK.following("attach"), judge).await
 }
 
 pub(in crate::resources) async fn detach(cx: &Context, server: &str, volume: &str) -> Result<()> {

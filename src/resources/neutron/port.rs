@@ -20,6 +20,19 @@ const RELEASED: &str = "released";
 const VNIC_TYPES: [&str; 7] =
     ["normal", "direct", "macvtap", "direct-physical", "baremetal", "virtio-forwarder", "smart-nic"];
 
+/// Neutron makes ports in bulk by other code than single ones, so only ports that ask for little go that way.
+const PLAIN_FIELDS: [&str; 9] = [
+    "name",
+    "description",
+    "network_id",
+    "fixed_ips",
+    "security_groups",
+    "admin_state_up",
+    "device_id",
+    "device_owner",
+    "binding:vnic_type",
+];
+
 /// The properties that a server's `port_extra_properties` has too.
 pub(in crate::resources) fn port_extras() -> Vec<Property> {
     let pair =
@@ -95,6 +108,7 @@ pub(super) fn port() -> Rest {
         .compare("dns_name", Compare::Never)
         .shifting(&["status", "device_id", "device_owner"])
         .unique(&["mac_address", "network"])
+        .in_bulk(&PLAIN_FIELDS)
         .by_address("fixed_ips=ip_address=")
         .quota("port")
         .validate(|properties| {

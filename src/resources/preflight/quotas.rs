@@ -6,7 +6,7 @@ use futures::future::join_all;
 
 use super::{Planned, abridged};
 use crate::openstack::{Cloud, Service};
-use crate::resources::Context;
+use crate::resources::{Context, Result};
 use crate::template::Value;
 
 /// A service and one of its quotas.
@@ -74,18 +74,22 @@ async fn growth(step: &Planned) -> BTreeMap<Key, i64> {
     sums
 }
 
+/// Stacks that are applied together share the call.
 async fn report(cloud: &Cloud, service: &str) -> Option<Value> {
-    let absolute = async |service| {
-        Some(cloud.get(service, &["limits"]).object("limits").await.ok()?["absolute"].clone())
+    let absolute =
+        async |service| Ok(cloud.get(service, &["limits"]).object("limits").await?["absolute"].take());
+    let fetch = |_| async {
+        let report: Result<Value> = match service {
+            "compute" => absolute(Service::Compute).await,
+            "volume" => absolute(Service::Volume).await,
+            "network" => {
+                cloud.get(Service::Network, &["quotas", cloud.project_id(), "details"]).object("quota").await
+            }
+            _ => Ok(Value::Null),
+        };
+        Ok([(service.to_owned(), report?)].into())
     };
-    match service {
-        "compute" => absolute(Service::Compute).await,
-        "volume" => absolute(Service::Volume).await,
-        "network" => {
-            cloud.get(Service::Network, &["quotas", cloud.project_id(), "details"]).object("quota").await.ok()
-        }
-        _ => None,
-    }
+    cloud.batched(&format!("quotas of {service}"), service, fetch).await.ok()?
 }
 
 fn shortfall((service, quota): Key, need: &Need<'_>, report: &Value) -> Option<String> {

@@ -2,11 +2,9 @@
 
 use http::Method;
 use serde_json::json;
-use tokio::time::Instant;
 
-use super::Pace;
 use crate::openstack::{Cloud, Request, Service};
-use crate::resources::{Class, Context, Result};
+use crate::resources::Result;
 use crate::template::{Map, Value};
 
 #[derive(Clone, Copy, Debug)]
@@ -16,13 +14,13 @@ pub struct Collection<'a> {
     list_path: &'static [&'static str],
     list_query: Option<(&'static str, &'static str)>,
     /// The key of one item in a body; empty where items are bare.
-    singular: &'static str,
+    pub(super) singular: &'static str,
     pub(super) plural: &'static str,
     microversion: u32,
     pub(super) filters_names: bool,
-    shares_reads: bool,
-    parent: &'a str,
-    among: Option<(&'a str, &'a str)>,
+    pub(super) shares_reads: bool,
+    pub(super) parent: &'a str,
+    pub(super) among: Option<(&'a str, &'a str)>,
 }
 
 impl<'a> Collection<'a> {
@@ -110,19 +108,28 @@ impl<'a> Collection<'a> {
     }
 
     pub async fn create(self, cloud: &Cloud, body: Map) -> Result<Value> {
-        self.write(cloud, Method::POST, &[], body).await
+        let name = body.get("name").cloned();
+        let result = self.write(cloud, Method::POST, &[], body).await;
+        self.forget_name(cloud, name.as_ref());
+        result
     }
 
     pub async fn update(self, cloud: &Cloud, id: &str, body: Map) -> Result<Value> {
         let method = if self.service == Service::Identity { Method::PATCH } else { Method::PUT };
-        self.write(cloud, method, &[id], body).await
+        let result = self.write(cloud, method, &[id], body).await;
+        cloud.forget(&self.names_key());
+        result
     }
 
     async fn write(self, cloud: &Cloud, method: Method, below: &[&str], body: Map) -> Result<Value> {
         let body = if self.singular.is_empty() { body.into() } else { json!({self.singular: body}) };
-        let result = self.request(cloud, method, below).await?.json(&body).object(self.singular).await;
-        cloud.forget(&self.names_key());
-        result
+        self.request(cloud, method, below).await?.json(&body).object(self.singular).await
+    }
+
+    /// A new item can only change what its own name stands for.
+    pub(super) fn forget_name(self, cloud: &Cloud, name: Option<&Value>) {
+        let name = name.and_then(Value::as_str).unwrap_or_default();
+        cloud.forget(&format!("{}{}", self.names_key(), name.trim()));
     }
 
     /// One that is gone already is a success.
@@ -130,69 +137,6 @@ impl<'a> Collection<'a> {
         self.request(cloud, Method::DELETE, &[id]).await?.optional().await?;
         cloud.forget(&self.names_key());
         Ok(())
-    }
-
-    /// Concurrent reads share one list call. `None` only ever comes from a 404: a list can leave things out.
-    pub async fn read(self, cloud: &Cloud, id: &str) -> Result<Option<Value>> {
-        if self.shares_reads {
-            let kind = format!("{self:?}");
-            if let Some(mut answer) = cloud.batched(&kind, id, |ids| self.answers(cloud, ids)).await? {
-                return Ok(Some(answer["item"].take()).filter(|item| !item.is_null()));
-            }
-        }
-        self.read_one(cloud, id).await
-    }
-
-    async fn read_one(self, cloud: &Cloud, id: &str) -> Result<Option<Value>> {
-        let reply = self.request(cloud, Method::GET, &[id]).await?.optional().await?;
-        reply.map(|reply| reply.object(self.singular)).transpose()
-    }
-
-    async fn answers(self, cloud: &Cloud, ids: Vec<String>) -> Result<Vec<Value>> {
-        if let [id] = ids.as_slice() {
-            return Ok(vec![json!({"id": id, "item": self.read_one(cloud, id).await?})]);
-        }
-        let filters: Vec<_> = match self.service {
-            _ if !self.parent.is_empty() => Vec::new(),
-            Service::Network => ids.iter().map(|id| ("id", id.as_str())).collect(),
-            _ => self.among.into_iter().chain(self.own_project(cloud)).collect(),
-        };
-        match self.list(cloud, &filters).await {
-            Ok(items) => Ok(items.into_iter().map(|item| json!({"id": item["id"], "item": item})).collect()),
-            // A policy or one reader's odd id must not fail the others, who can still read singly.
-            Err(error) if matches!(error.class, Class::Invalid | Class::NotFound) => Ok(Vec::new()),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// Neutron's items whose `key` has this value. Concurrent callers share one list call.
-    pub async fn having(self, cloud: &Cloud, key: &str, value: &str) -> Result<Vec<Value>> {
-        let fetch = |values: Vec<String>| async move {
-            let filters: Vec<_> = values.iter().map(|value| (key, value.as_str())).collect();
-            let items = self.list(cloud, &filters).await?;
-            let of = |value: &String| items.iter().filter(|item| item[key] == *value).collect::<Vec<_>>();
-            Ok(values.iter().map(|value| json!({"id": value, "items": of(value)})).collect())
-        };
-        let answer = cloud.batched(&format!("{self:?} {key}"), value, fetch).await?.unwrap_or_default();
-        Ok(answer["items"].as_array().cloned().unwrap_or_default())
-    }
-
-    /// Polls until `judge` gives a value or an error. It sees `None` when the item is gone.
-    pub async fn wait<T>(
-        self,
-        cx: &Context,
-        id: &str,
-        pace: Pace,
-        judge: impl Fn(Option<&Value>) -> Result<Option<T>>,
-    ) -> Result<T> {
-        let since = Instant::now();
-        loop {
-            let item = self.read(cx.cloud()?, id).await?;
-            if let Some(result) = judge(item.as_ref())? {
-                return Ok(result);
-            }
-            pace.tick(since).await;
-        }
     }
 
     /// Neutron and Octavia show an administrator every project's items. Segments belong to none.

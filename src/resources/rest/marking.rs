@@ -3,7 +3,7 @@
 use super::{Compare, Rest, VALUE_SPECS};
 use crate::openstack::Service;
 use crate::plan::Marker;
-use crate::resources::{Candidate, Context, Found, Result};
+use crate::resources::{Candidate, Class, Context, Found, Result};
 use crate::template::{Map, Value};
 
 const DESCRIPTION: &str = "description";
@@ -62,7 +62,7 @@ impl Marking {
         live
     }
 
-    fn read(self, item: &Value) -> Option<Marker> {
+    pub(super) fn read(self, item: &Value) -> Option<Marker> {
         Marker::within(&item.get(self.key())?.to_string())
     }
 
@@ -146,10 +146,10 @@ impl Rest {
         if service == Service::Network {
             filters.extend([("fields", "id"), ("fields", self.marking.key())]);
         }
-        let found =
-            |item: &Value| Some(Found { id: Candidate::of(item).id, marker: self.marking.read(item)? });
-        let items = self.search(cx, &filters).await?;
-        Ok(items.iter().filter_map(found).filter(|found| found.marker.stack() == cx.marker.stack()).collect())
+        match self.collection.marked(cx, &filters, |item| self.marking.read(item)).await {
+            Err(error) if error.class == Class::NotFound => Ok(Vec::new()),
+            other => other,
+        }
     }
 
     /// The update that marks a resource made elsewhere, if it takes updates and has room.

@@ -4,6 +4,7 @@
 //! calls of its own goes in [`Hooks`]. A type that only joins two others is a [`Link`].
 
 mod body;
+mod bulk;
 mod collection;
 pub mod compare;
 mod hooks;
@@ -12,6 +13,7 @@ mod link;
 mod marking;
 mod names;
 mod pace;
+mod reads;
 pub mod rules;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -56,6 +58,7 @@ pub struct Rest {
     attribute_keys: BTreeMap<&'static str, &'static str>,
     shifting: &'static [&'static str],
     unique: &'static [&'static str],
+    bulk_fields: &'static [&'static str],
     address_filter: Option<&'static str>,
     quota: Option<&'static str>,
     name_limit: usize,
@@ -81,6 +84,7 @@ impl Rest {
             attribute_keys: BTreeMap::new(),
             shifting: &[],
             unique: &[],
+            bulk_fields: &[],
             address_filter: None,
             quota: None,
             name_limit: 255,
@@ -145,6 +149,11 @@ impl Rest {
     /// after the delete.
     pub fn unique(self, properties: &'static [&'static str]) -> Self {
         Self { unique: properties, ..self }
+    }
+
+    /// Creates that send no other fields than these may share a call.
+    pub fn in_bulk(self, bulk_fields: &'static [&'static str]) -> Self {
+        Self { bulk_fields, ..self }
     }
 
     /// The list filter that finds an existing one by address: `key=`, or `key=prefix`.

@@ -39,10 +39,12 @@ impl Collection<'_> {
 
     /// The item with this name or id, as it was a moment ago.
     pub async fn item(self, cloud: &Cloud, name_or_id: &str) -> Result<Value> {
-        let id = self.resolve(cloud, name_or_id).await?;
+        if !is_uuid(name_or_id) {
+            return self.search(cloud, name_or_id).await;
+        }
         let absent = || Error::invalid(format!("there is no {} `{name_or_id}`", self.noun()));
-        let read = async { self.read(cloud, &id).await?.ok_or_else(absent) };
-        cloud.cached(format!("{}\0{id}", self.names_key()), read).await
+        let read = async { self.read(cloud, name_or_id).await?.ok_or_else(absent) };
+        cloud.cached(format!("{}\0{name_or_id}", self.names_key()), read).await
     }
 
     /// What a selector matches, in a collection whose items have names and no addresses.
@@ -60,6 +62,10 @@ impl Collection<'_> {
         if is_uuid(name_or_id) {
             return Ok(name_or_id.to_owned());
         }
+        Ok(Candidate::of(&self.search(cloud, name_or_id).await?).id)
+    }
+
+    async fn search(self, cloud: &Cloud, name_or_id: &str) -> Result<Value> {
         let search = async {
             let mut items = self.named(cloud, name_or_id).await?;
             // Flavors, domains and regions have ids of any shape.
@@ -69,15 +75,14 @@ impl Collection<'_> {
             let ids: Vec<_> = items.iter().map(|item| Candidate::of(item).id).collect();
             let (noun, all) = (self.noun(), ids.join(", "));
             match ids.len() {
-                1 => Ok(all.into()),
+                1 => Ok(items.remove(0)),
                 0 => Err(Error::invalid(format!("there is no {noun} `{name_or_id}`"))),
                 _ => Err(Error::invalid(format!(
                     "more than one {noun} is named `{name_or_id}`; use one of {all}"
                 ))),
             }
         };
-        let id = cloud.cached(format!("{}{name_or_id}", self.names_key()), search).await?;
-        Ok(id.as_str().unwrap_or_default().to_owned())
+        cloud.cached(format!("{}{name_or_id}", self.names_key()), search).await
     }
 
     /// The id of what this property names.

@@ -5,6 +5,10 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::Collection;
+use crate::resources::{Context, Result};
+use crate::template::Value;
+
 /// Ticks are counted from one moment, so all who wait at one pace wake together and share a call.
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
@@ -13,6 +17,7 @@ static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 pub struct Pace {
     shortest: Duration,
     longest: Duration,
+    work: Option<&'static str>,
 }
 
 impl Pace {
@@ -22,19 +27,67 @@ impl Pace {
     pub const SLOW: Self = Self::millis(500, 8000);
 
     pub const fn millis(shortest: u64, longest: u64) -> Self {
-        Self { shortest: Duration::from_millis(shortest), longest: Duration::from_millis(longest) }
+        Self {
+            shortest: Duration::from_millis(shortest),
+            longest: Duration::from_millis(longest),
+            work: None,
+        }
+    }
+
+    /// The wait after a create call polls seldom until this work is usually nearly done, and then often.
+    pub const fn following(self, work: &'static str) -> Self {
+        Self { work: Some(work), ..self }
     }
 
     /// Sleeps until the next poll of a wait that began at `since`.
     pub async fn tick(self, since: Instant) {
-        let gap = self.gap(since.elapsed());
-        let past = EPOCH.elapsed().as_nanos().checked_rem(gap.as_nanos()).unwrap_or(0);
-        tokio::time::sleep(gap - Duration::from_nanos_u128(past)).await;
+        self.tick_for(since, Duration::ZERO).await;
     }
 
-    fn gap(self, waited: Duration) -> Duration {
+    async fn tick_for(self, since: Instant, usual: Duration) {
+        let (rest, gap) = self.next(since.elapsed(), usual);
+        let past = (EPOCH.elapsed() + rest).as_nanos().checked_rem(gap.as_nanos()).unwrap_or(0);
+        tokio::time::sleep(rest + gap - Duration::from_nanos_u128(past)).await;
+    }
+
+    /// How long to rest, and the gap between the ticks of which the first after that is taken.
+    fn next(self, waited: Duration, usual: Duration) -> (Duration, Duration) {
+        let due = usual * 3 / 4;
+        let look = if waited < due / 2 { due / 2 } else { due };
+        let most = self.longest.min((waited.saturating_sub(due) / 4).max(usual / 16));
         let doubled = std::iter::successors(Some(self.shortest), |gap| gap.checked_mul(2)).take(32);
-        doubled.take_while(|gap| *gap <= self.longest.min(waited / 4)).last().unwrap_or(self.shortest)
+        let gap = doubled.take_while(|gap| *gap <= most).last().unwrap_or(self.shortest);
+        // A failure, too, should be seen soon.
+        (look.saturating_sub(waited).min(self.longest.saturating_sub(gap)), gap)
+    }
+}
+
+impl Collection<'_> {
+    /// Polls until `judge` gives a value or an error. It sees `None` when the item is gone.
+    pub async fn wait<T>(
+        self,
+        cx: &Context,
+        id: &str,
+        pace: Pace,
+        judge: impl Fn(Option<&Value>) -> Result<Option<T>>,
+    ) -> Result<T> {
+        let (cloud, since) = (cx.cloud()?, Instant::now());
+        // Only a wait that begins with the work says how long that takes.
+        let work = pace.work.filter(|_| !cx.resumed);
+        let usual = work.and_then(|work| cloud.usual_time(work)).unwrap_or_default();
+        if work.is_some() {
+            pace.tick_for(since, usual).await;
+        }
+        let mut unfinished_at = Duration::ZERO;
+        loop {
+            let asked_at = since.elapsed();
+            if let Some(result) = judge(self.read(cloud, id).await?.as_ref())? {
+                work.inspect(|work| cloud.learn_time(work, since, (unfinished_at + asked_at) / 2));
+                return Ok(result);
+            }
+            unfinished_at = asked_at;
+            pace.tick_for(since, usual).await;
+        }
     }
 }
 
@@ -44,7 +97,33 @@ mod tests {
 
     #[test]
     fn slows_down_within_its_bounds() {
-        let gap = |seconds| Pace::millis(250, 5000).gap(Duration::from_secs(seconds)).as_millis();
-        assert_eq!([0, 1, 2, 5, 3600].map(gap), [250, 250, 500, 1000, 4000]);
+        let next = |seconds| Pace::millis(250, 5000).next(Duration::from_secs(seconds), Duration::ZERO);
+        assert_eq!([0, 1, 2, 5, 3600].map(|at| next(at).1.as_millis()), [250, 250, 500, 1000, 4000]);
+        assert_eq!(next(0).0, Duration::ZERO);
+    }
+
+    /// When each poll comes at the latest, until one finds work of this length done.
+    fn polls(takes: u64, usual: u64) -> Vec<Duration> {
+        let after = |waited: &Duration| {
+            let (rest, gap) = Pace::SLOW.next(*waited, Duration::from_secs(usual));
+            (waited.as_secs() < takes).then(|| *waited + rest + gap)
+        };
+        std::iter::successors(Some(Duration::ZERO), after).skip(1).collect()
+    }
+
+    #[test]
+    fn knowing_the_usual_time_takes_fewer_polls_and_sees_the_end_sooner() {
+        let (knowing, blind) = (polls(42, 40), polls(42, 0));
+        assert!(knowing.len() * 2 <= blind.len(), "{knowing:?} {blind:?}");
+        assert!(knowing.last() < blind.last(), "{knowing:?} {blind:?}");
+    }
+
+    #[test]
+    fn no_estimate_makes_a_gap_longer_than_the_longest() {
+        for usual in [1, 40, 3600] {
+            let times = polls(4000, usual);
+            assert!(times[0] <= Pace::SLOW.longest);
+            assert!(times.windows(2).all(|pair| pair[1] - pair[0] <= Pace::SLOW.longest));
+        }
     }
 }

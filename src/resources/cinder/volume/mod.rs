@@ -54,7 +54,10 @@ async fn settled(cx: &Context, failure: Class) -> Result<Value> {
             }
         }
     };
-    match VOLUMES.wait(cx, cx.id()?, Pace::QUICK, judge).await {
+    // Filling a volume takes far longer than making an empty one.
+    let filled = ["image", "snapshot_id", "source_volid", "backup_id"].map(|key| cx.properties.text(key));
+    let pace = Pace::QUICK.following(if filled == [None; 4] { "empty volume" } else { "filled volume" });
+    match VOLUMES.wait(cx, cx.id()?, pace, judge).await {
         Err(error) if error.class == failure && error.status.is_none() => Err(explained(cx, error).await),
         other => other,
     }
@@ -152,7 +155,7 @@ impl Resource for Volume {
     }
 
     async fn find_marked(&self, cx: &Context) -> Result<Vec<Found>> {
-        Ok(key_values::of_stack(cx, &VOLUMES.list(cx.cloud()?, &[]).await?))
+        VOLUMES.marked(cx, &[], key_values::marker).await
     }
 
     async fn complete(&self, cx: &Context) -> Result<Outcome> {

@@ -52,10 +52,9 @@ async fn finish(cx: &Context, server: &Value) -> Result<Outcome> {
 }
 
 async fn marked(cx: &Context, tag: &str) -> Result<Vec<Found>> {
-    let cloud = cx.cloud()?;
-    let tagged = cloud.microversion(Compute).await? >= boot::TAGS_AT_BOOT;
+    let tagged = cx.cloud()?.microversion(Compute).await? >= boot::TAGS_AT_BOOT;
     let filter = [("tags", tag)];
-    Ok(key_values::of_stack(cx, &SERVERS.list(cloud, if tagged { &filter } else { &[] }).await?))
+    SERVERS.marked(cx, if tagged { &filter } else { &[] }, key_values::marker).await
 }
 
 #[async_trait]
@@ -78,7 +77,7 @@ impl Resource for Server {
 
     async fn complete(&self, cx: &Context) -> Result<Outcome> {
         guest::bind(cx).await?;
-        let mut server = state::settled(cx, Pace::SLOW, Class::Broken).await?;
+        let mut server = state::settled(cx, Pace::SLOW.following("boot"), Class::Broken).await?;
         if attributes::user_tags(&server).is_empty() && !cx.properties.list("tags").is_empty() {
             update::set_tags(cx).await?;
             server["tags"] = boot::tags(cx).into();

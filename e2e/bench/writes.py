@@ -1,0 +1,37 @@
+"""What has been written to Kubernetes, as the API server itself counts it."""
+
+import re
+import time
+from typing import NamedTuple
+
+from harness.kube import Kube
+
+_SAMPLE = re.compile(
+    r'^apiserver_request_body_size_bytes_(count|sum)\{group="[^"]*",'
+    r'resource="(?:secrets|events|stacks|softwaredeployments)",verb="\w+"\} (\S+)$',
+    re.MULTILINE,
+)
+
+
+class Writes(NamedTuple):
+    """Since the API server started, by anybody. A write that changes nothing counts too."""
+
+    calls: float
+    size: float
+
+
+def so_far(kube: Kube) -> Writes:
+    samples = _SAMPLE.findall(kube.metrics())
+    assert samples, "the API server does not count the bodies of requests"
+    return Writes(*(sum(float(n) for of, n in samples if of == part) for part in ("count", "sum")))
+
+
+def once_quiet(kube: Kube) -> Writes:
+    """Events and the views of deployments follow a Stack's status."""
+    last = so_far(kube)
+    for _ in range(300):
+        time.sleep(2)
+        last, before = so_far(kube), last
+        if last == before:
+            return last
+    raise AssertionError("the writes to Kubernetes do not end")

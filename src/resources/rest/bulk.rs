@@ -1,0 +1,47 @@
+//! Creates that go to Neutron in one call.
+
+use http::Method;
+use serde_json::json;
+
+use super::Rest;
+use crate::resources::{Class, Context, Error, Result};
+use crate::template::{Map, Value};
+
+impl Rest {
+    /// The item, made in one call with others of its run. `None` if it is not made, and takes a call of its own.
+    pub(super) async fn create_in_bulk(&self, cx: &Context, body: &Map) -> Result<Option<Value>> {
+        // A retry goes alone, so that a cloud which cannot cope with the large call still gets done.
+        if cx.resumed || !body.keys().all(|key| self.bulk_fields.contains(&key.as_str())) {
+            return Ok(None);
+        }
+        let (cloud, collection) = (cx.cloud()?, self.collection);
+        let send = |items: Vec<Value>| async move {
+            let request = collection.request(cloud, Method::POST, &[]).await?;
+            let made = request.json(&json!({collection.plural: items})).object(collection.plural).await;
+            items.iter().for_each(|item| collection.forget_name(cloud, item.get("name")));
+            Ok(made?.as_array().cloned().unwrap_or_default())
+        };
+        match cloud.in_bulk(&collection.names_key(), body.clone().into(), send).await {
+            None => Ok(None),
+            Some(Ok(made)) => {
+                let own = made.iter().find(|item| self.marking.read(item).as_ref() == Some(&cx.marker));
+                let absent = || Error::new(Class::Uncertain, "the reply to a bulk create leaves it out");
+                own.cloned().map(Some).ok_or_else(absent)
+            }
+            Some(Err(error)) if matches!(error.class, Class::Uncertain | Class::Transient | Class::Auth) => {
+                Err(error)
+            }
+            // One item's fault refuses them all, and calls of their own tell whose it is. A plugin that makes
+            // them one by one undoes its work, but may fail to.
+            Some(Err(_)) => {
+                let left_behind = async {
+                    match self.made(cx).await?.first() {
+                        Some(id) => collection.read(cloud, id).await,
+                        None => Ok(None),
+                    }
+                };
+                left_behind.await.map_err(|error| error.with_class(Class::Uncertain))
+            }
+        }
+    }
+}

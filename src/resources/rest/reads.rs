@@ -1,0 +1,108 @@
+//! Reads that share a list call with others of their kind, across the Stacks of one login.
+
+use std::collections::HashMap;
+
+use futures::future::try_join_all;
+use http::Method;
+use serde_json::json;
+
+use super::Collection;
+use crate::openstack::{Answers, Cloud, Service};
+use crate::plan::Marker;
+use crate::resources::{Candidate, Class, Context, Found, Result};
+use crate::template::Value;
+
+/// As many ids as fit in a URL that any server takes.
+const MOST_FILTERS: usize = 90;
+
+impl Collection<'_> {
+    /// `None` only ever comes from a 404: a list can leave things out.
+    pub async fn read(self, cloud: &Cloud, id: &str) -> Result<Option<Value>> {
+        if self.shares_reads
+            && let Some(item) =
+                cloud.batched(&format!("{self:?}"), id, |ids| self.answers(cloud, ids)).await?
+        {
+            return Ok(Some(item).filter(|item| !item.is_null()));
+        }
+        self.read_one(cloud, id).await
+    }
+
+    async fn read_one(self, cloud: &Cloud, id: &str) -> Result<Option<Value>> {
+        let reply = self.request(cloud, Method::GET, &[id]).await?.optional().await?;
+        reply.map(|reply| reply.object(self.singular)).transpose()
+    }
+
+    async fn answers(self, cloud: &Cloud, ids: Vec<String>) -> Result<Answers> {
+        if let [id] = ids.as_slice() {
+            return Ok([(id.clone(), self.read_one(cloud, id).await?.into())].into());
+        }
+        let listed = match self.service {
+            _ if !self.parent.is_empty() => self.list(cloud, &[]).await,
+            Service::Network => self.matching(cloud, "id", &ids).await,
+            _ => {
+                self.list(cloud, &Vec::from_iter(self.among.into_iter().chain(self.own_project(cloud)))).await
+            }
+        };
+        match listed {
+            Ok(items) => Ok(items.into_iter().map(|item| (Candidate::of(&item).id, item)).collect()),
+            // A policy or one reader's odd id must not fail the others, who can still read singly.
+            Err(error) if matches!(error.class, Class::Invalid | Class::NotFound) => Ok(Answers::new()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Neutron's items whose `key` has any of these values.
+    async fn matching(self, cloud: &Cloud, key: &str, values: &[String]) -> Result<Vec<Value>> {
+        let mut calls = Vec::new();
+        for some in values.chunks(MOST_FILTERS) {
+            calls.push(async move {
+                let filters: Vec<_> = some.iter().map(|value| (key, value.as_str())).collect();
+                let mut items = self.list(cloud, &filters).await?;
+                // Neutron may ignore a filter.
+                items.retain(|item| some.iter().any(|value| item[key] == *value));
+                Result::Ok(items)
+            });
+        }
+        Ok(try_join_all(calls).await?.concat())
+    }
+
+    /// Neutron's items whose `key` has this value.
+    pub async fn having(self, cloud: &Cloud, key: &str, value: &str) -> Result<Vec<Value>> {
+        let fetch = |values: Vec<String>| async move {
+            let items = self.matching(cloud, key, &values).await?.into_iter();
+            Ok(grouped(items.filter_map(|item| Some((item[key].as_str()?.to_owned(), item)))))
+        };
+        Ok(members(cloud.batched(&format!("{self:?} {key}"), value, fetch).await?))
+    }
+
+    /// The items that carry a marker of the context's stack. `marker` must be the same for equal `filters`.
+    pub async fn marked(
+        self,
+        cx: &Context,
+        filters: &[(&str, &str)],
+        marker: impl Fn(&Value) -> Option<Marker>,
+    ) -> Result<Vec<Found>> {
+        let cloud = cx.cloud()?;
+        let brief = |item: &Value| {
+            let marker = marker(item)?;
+            Some((marker.stack().to_owned(), json!([Candidate::of(item).id, marker])))
+        };
+        let fetch = |_| async { Ok(grouped(self.list(cloud, filters).await?.iter().filter_map(brief))) };
+        let ours = cloud.batched(&format!("{self:?} marked {filters:?}"), cx.marker.stack(), fetch).await?;
+        let found = |brief| serde_json::from_value(brief).ok().map(|(id, marker)| Found { id, marker });
+        Ok(members(ours).into_iter().filter_map(found).collect())
+    }
+}
+
+fn grouped(items: impl Iterator<Item = (String, Value)>) -> Answers {
+    let mut groups: HashMap<String, Vec<Value>> = HashMap::new();
+    items.for_each(|(key, item)| groups.entry(key).or_default().push(item));
+    groups.into_iter().map(|(key, items)| (key, items.into())).collect()
+}
+
+fn members(group: Option<Value>) -> Vec<Value> {
+    match group {
+        Some(Value::Array(items)) => items,
+        _ => Vec::new(),
+    }
+}
