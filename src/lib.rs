@@ -16,6 +16,7 @@ pub mod import;
 pub mod openstack;
 pub mod plan;
 pub mod resources;
+mod shares;
 pub mod software;
 pub mod store;
 pub mod template;

@@ -5,7 +5,7 @@ import json
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
 from harness.deployments import inputs_of
@@ -27,13 +27,21 @@ async def _call(method: str, url: str, extra: str = "", body: str = "") -> tuple
     return int(lines[0].split()[1]), tag, content
 
 
+async def _insist(method: str, url: str, extra: str = "", body: str = "") -> tuple[int, str, bytes]:
+    """As a real agent, tries again until the answer is no error."""
+    while True:
+        with suppress(OSError, IndexError):
+            if (answer := await _call(method, url, extra, body))[0] < 400:
+                return answer
+        await asyncio.sleep(1)
+
+
 async def _agent(url: str, heard: Counter[str]) -> None:
     tag, done = "", set()
     while True:
         wait = f"If-None-Match: {tag}\r\nPrefer: wait=50\r\n" if tag else ""
-        status, fresh, body = await _call("GET", url, wait)
-        if status != 200:
-            await asyncio.sleep(0 if status == 304 else 1)
+        status, fresh, body = await _insist("GET", url, wait)
+        if status == 304:
             continue
         tag = fresh
         for entry in json.loads(body)["deployments"]:
@@ -41,9 +49,8 @@ async def _agent(url: str, heard: Counter[str]) -> None:
                 done.add(entry["id"])
                 heard[entry["config"]] += 1
                 urls = inputs_of(entry)
-                await _call("PUT", urls["deploy_start_url"])
-                while (await _call("PUT", urls["deploy_signal_id"], body="{}"))[0] != 200:
-                    await asyncio.sleep(1)
+                await _insist("PUT", urls["deploy_start_url"])
+                await _insist("PUT", urls["deploy_signal_id"], body="{}")
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from harness.namespace import Namespace
 from harness.objects import condition
 from harness.project import Project
 
-PATIENCE = 1800
+PATIENCE = 900
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -9,6 +9,7 @@ from functools import partial
 
 from harness import fault_proxy
 from harness.fault_proxy import Call, Reply
+from harness.hot import Json, resource
 from harness.objects import condition
 
 from . import templates
@@ -18,19 +19,28 @@ from .rig import Rig, Row
 LEAST_SAMPLES = 15
 
 
-def _sample(rig: Rig, hotplate: Hotplate, busy: Callable[[], bool] | None = None) -> dict[str, float]:
+def _small(rig: Rig) -> Json:
+    """It needs a little of all that Stacks share: the login, the record and a mailbox."""
+    body = templates.small(rig.project.network_id)
+    body["resources"]["box"] = resource("OS::Heat::DeployedServer")
+    return body
+
+
+def _sample(
+    rig: Rig, hotplate: Hotplate, busy: Callable[[], bool] | None = None
+) -> dict[str, float]:
     """Applies one small Stack after another: a few, or for as long as its neighbour is `busy`."""
     names, times = [], []
     while busy() if busy else len(times) < LEAST_SAMPLES:
         names.append(f"small{len(names)}")
-        times.append(build(hotplate, names[-1], templates.small(rig.project.network_id)))
+        times.append(build(hotplate, names[-1], _small(rig)))
     assert all(hotplate.outputs(name)["last"] == "9" for name in names)
     hotplate.delete(names)
     return {"time": statistics.median(times), "worst": max(times), "samples": len(times)}
 
 
-def _beside_huge(rig: Rig, hotplate: Hotplate) -> dict[str, float]:
-    hotplate.submit("huge", templates.group(10_000))
+def _beside_huge(rig: Rig, hotplate: Hotplate, template: Json) -> dict[str, float]:
+    hotplate.submit("huge", template)
     huge = hotplate.ns.handle("Stack", "huge")
     figures = _sample(rig, hotplate, lambda: condition(huge.get()).get("status") != "True")
     hotplate.delete(["huge"])
@@ -74,12 +84,15 @@ def neighbours(rig: Rig) -> Iterator[Row]:
         def measure(beside: Callable[[Rig, Hotplate], dict[str, float]]) -> dict[str, float]:
             with rig.hotplate() as hotplate:
                 hotplate.ns.put_secret("openstack", {"clouds.yaml": proxy.clouds_yaml()})
-                build(hotplate, "login", templates.small(rig.project.network_id))
+                build(hotplate, "login", _small(rig))
                 return beside(rig, hotplate)
 
         cases: dict[str, Callable[[Rig, Hotplate], dict[str, float]]] = {
             "nothing": _sample,
-            "one of 10,000 resources": _beside_huge,
+            "one of 10,000 resources": partial(_beside_huge, template=templates.group(10_000)),
+            "one that opens 1,000 mailboxes": partial(
+                _beside_huge, template=templates.fleet(1000, None)
+            ),
             "1,000 slow creates of its login": partial(_beside_slow, proxy=proxy),
             "200 on a dead cloud": _beside_dead,
         }

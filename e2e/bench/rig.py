@@ -47,10 +47,12 @@ class Rig:
         ):
             yield Hotplate(ns)
 
-    def medians(self, **runners: Callable[[], dict[str, float]]) -> dict[str, float]:
+    def medians(
+        self, rounds: int = 0, /, **runners: Callable[[], dict[str, float]]
+    ) -> dict[str, float]:
         """Has the runners take turns. The keys are `RUNNER.FIGURE`."""
         samples: dict[str, list[float]] = defaultdict(list)
-        for _ in range(self.rounds):
+        for _ in range(rounds or self.rounds):
             for name, runner in runners.items():
                 figures = runner()
                 print(name, {k: round(v, 3) for k, v in figures.items()}, file=sys.stderr)

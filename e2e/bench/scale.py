@@ -45,14 +45,18 @@ def _growth(rig: Rig, what: str, size: int, case: Case, most_memory: int = 0) ->
             round(large / small) <= 10 and (not cap or large <= cap),
         )
     idle, check = got["large.idle"], f"all checked in {got['large.restart']:.1f} s"
-    yield Row(f"{title}: writes when idle and after a restart", f"{idle:.0f}", check, "", "0", not idle)
+    yield Row(
+        f"{title}: writes when idle and after a restart", f"{idle:.0f}", check, "", "0", not idle
+    )
 
 
 def _restart(hotplate: Hotplate) -> float:
     """The seconds until a new process has checked every Stack."""
     operator, count = hotplate.ns.operator, len(hotplate.ns.names("Stack"))
     assert operator
-    checked = partial(operator.metric, "hotplate_reconciles_total", kind="Stack", result="Succeeded")
+    checked = partial(
+        operator.metric, "hotplate_reconciles_total", kind="Stack", result="Succeeded"
+    )
     operator.stop()
     return seconds(operator.start) + seconds(lambda: until(lambda: checked() >= count, 0.1))
 

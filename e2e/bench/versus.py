@@ -5,7 +5,6 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from harness.project import Project
@@ -48,9 +47,11 @@ def _bare_tier(rig: Rig, size: int) -> dict[str, float]:
 
 def tiers(rig: Rig) -> Iterator[Row]:
     checks = {}
-    for size in (1, 10):
+    # A pause of one of the lab's services is a tenth of the small tier, so that gets more rounds.
+    for size, rounds in ((1, 3 * rig.rounds), (10, rig.rounds)):
         with rig.guests.stopped(), rig.hotplate() as hotplate:
             got = rig.medians(
+                rounds,
                 hotplate=partial(_tier, rig, hotplate, size),
                 bare=partial(_bare_tier, rig, size),
                 heat=partial(_tier, rig, Heat(rig.project), size),
@@ -106,7 +107,7 @@ def reruns(rig: Rig) -> Iterator[Row]:
             build(engine, name, cases[name])
         # These rounds are short, and chance has a large part in each.
         runners = {name: partial(change, engine, name) for name, engine in engines.items()}
-        got = replace(rig, rounds=3 * rig.rounds).medians(**runners)
+        got = rig.medians(3 * rig.rounds, **runners)
         for name, engine in engines.items():
             engine.delete([name])
     work = "Changed input to new outputs"

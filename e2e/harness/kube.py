@@ -89,7 +89,11 @@ class Kube:
 
     def watch(self, kind: str, name: str, seconds: int) -> Iterator[Json]:
         """The object as it is, and after each change, for this long at most."""
-        query = {"watch": "1", "fieldSelector": f"metadata.name={name}", "timeoutSeconds": str(seconds)}
+        query = {
+            "watch": "1",
+            "fieldSelector": f"metadata.name={name}",
+            "timeoutSeconds": str(seconds),
+        }
         url = self.url + _path(kind, "", self._namespace)
         with self._session.get(url, params=query, stream=True, timeout=seconds + 10) as response:
             if not response.ok:

@@ -34,17 +34,24 @@ def assert_holds_exactly(project, stack):
 def test_ports_made_in_one_call_equal_a_port_made_alone(proxied_ns, proxy, project, groups):
     properties = {"fixed_ips": [{"subnet": "private"}]}
     properties |= {} if groups is None else {"security_groups": groups}
-    alone = proxied_ns.stack("alone", template(ports(1, **properties))).wait_ready()
+
+    def apply(name, count):
+        made = ports(count, **properties)
+        shown = {port: attr(port, "show") for port in made}
+        return proxied_ns.stack(name, template(made, **shown)).wait_ready()
+
+    alone = apply("alone", 1)
     assert not any(map(is_bulk, proxy.calls))
-    many = proxied_ns.stack("many", template(ports(3, **properties))).wait_ready()
+    many = apply("many", 3)
     assert any(map(is_bulk, proxy.calls))
 
     def essence(stack, name):
         port = project.get("network", f"/ports/{stack.id(name)}")["port"]
         assert name in port["name"]
-        own = "id name description mac_address created_at updated_at revision_number".split()
+        assert stack is alone or stack.outputs[name] == port
+        own = "id name description mac_address dns_assignment created_at updated_at revision_number"
         subnets = [address["subnet_id"] for address in port["fixed_ips"]]
-        return {key: port[key] for key in port if key not in own} | {"fixed_ips": subnets}
+        return {key: port[key] for key in port if key not in own.split()} | {"fixed_ips": subnets}
 
     assert [essence(many, f"port{n}") for n in range(3)] == [essence(alone, "port0")] * 3
     assert many.check_now().condition("Drifted")["reason"] == "NoDrift"

@@ -1,13 +1,11 @@
 //! Which reconciles may begin. The first moments of one are when it takes memory and CPU.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::Operator;
+use crate::shares::Shares;
 use crate::store::Owner;
 
 const PLACES: usize = 16;
@@ -28,31 +26,19 @@ pub struct Turns {
 
 struct Queue {
     places: Semaphore,
-    parties: Mutex<HashMap<Party, Weak<Semaphore>>>,
+    parties: Shares<Party>,
 }
 
 impl Default for Queue {
     fn default() -> Self {
-        Self { places: Semaphore::new(PLACES), parties: Mutex::default() }
+        Self { places: Semaphore::new(PLACES), parties: Shares::new(PLACES_OF_A_PARTY) }
     }
 }
 
 impl Queue {
-    fn share_of(&self, party: Party) -> Arc<Semaphore> {
-        let mut parties = self.parties.lock();
-        parties.get(&party).and_then(Weak::upgrade).unwrap_or_else(|| {
-            if parties.len() == parties.capacity() {
-                parties.retain(|_, share| share.strong_count() > 0);
-            }
-            let share = Arc::new(Semaphore::new(PLACES_OF_A_PARTY));
-            parties.insert(party, Arc::downgrade(&share));
-            share
-        })
-    }
-
     /// The work is only built once it has its place, so that an object which waits for one takes no memory.
     async fn run<F: Future>(&self, party: Party, work: impl FnOnce() -> F) -> F::Output {
-        let place = (self.share_of(party).acquire_owned().await, self.places.acquire().await);
+        let place = (self.parties.of(party).acquire_owned().await, self.places.acquire().await);
         let give_way = async {
             tokio::time::sleep(STARTING).await;
             drop(place);

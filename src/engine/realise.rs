@@ -72,22 +72,24 @@ impl Run {
         if let Some(marker) = &decision.discard {
             self.discard(marker).await?;
         }
-        let Some(subject) = decision.subject.as_ref().map(|marker| self.entry(marker)).transpose()? else {
-            return self.bring_in(job).await;
-        };
+        // Each way is boxed, so that a resource which waits holds the memory of its own way alone.
+        let Some(marker) = &decision.subject else { return Box::pin(self.bring_in(job)).await };
+        let subject = self.entry(marker)?;
         if subject.phase == Phase::Creating {
-            return self.replacing(job, self.resume(job, &subject)).await;
+            return Box::pin(self.replacing(job, self.resume(job, &subject))).await;
         }
         if matches!(action, Some(Action::Create | Action::Use | Action::Replace)) {
-            return self.replace(job, &subject).await;
+            return Box::pin(self.replace(job, &subject)).await;
         }
-        self.restore(&subject.marker).await?;
-        match action {
-            Some(_) => self.update(job, &subject.marker).await?,
-            None => self.complete_attributes(&subject).await?,
+        self.restore(marker).await?;
+        if action.is_some() {
+            drop(subject);
+            self.update(job, marker).await?;
+        } else {
+            self.complete_attributes(&subject).await?;
         }
-        self.ledger().edit(&subject.marker, |entry| job.stamp(entry));
-        Ok(subject.marker)
+        self.ledger().edit(marker, |entry| job.stamp(entry));
+        Ok(marker.clone())
     }
 
     async fn replace(self: &Arc<Self>, job: &Job, old: &Entry) -> Result<Marker> {

@@ -1,5 +1,6 @@
 //! One call to a service: its token, its place in the queue, and the retries that are always safe.
 
+use std::pin::Pin;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
@@ -61,7 +62,12 @@ impl Request {
     }
 
     /// Any status but a success is an error.
-    pub async fn send(mut self) -> Result<Reply> {
+    pub fn send(self) -> Pin<Box<impl Future<Output = Result<Reply>>>> {
+        // Boxed, or every wait that could make a call would carry the memory for one all the while.
+        Box::pin(self.versioned())
+    }
+
+    async fn versioned(mut self) -> Result<Reply> {
         let (service, minor) = (self.service, self.microversion);
         if minor > 0 {
             let (name, major, highest) =

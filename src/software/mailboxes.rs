@@ -1,18 +1,24 @@
 //! All mailboxes of the process: compare-and-swap, a cache, and waking whoever waits for a change.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use tokio::sync::{broadcast, watch};
+use tokio::sync::{Semaphore, SemaphorePermit, broadcast, watch};
 
 use super::{Address, Mailbox};
 use crate::openstack::{Class, Error};
+use crate::shares::Shares;
 
 pub type Labels = BTreeMap<String, String>;
 
+/// Names the Stack or SoftwareDeployment that something stored belongs to.
+pub const OWNER_LABEL: &str = "hotplate.dev/owner";
+
+/// One edit can reach thousands of an owner's mailboxes, and another owner's must not queue behind them.
+const CALLS_OF_AN_OWNER: usize = 8;
 /// A Secret holds 1 MiB.
 const MAX_SIZE: usize = 1_000_000;
 /// Larger mailboxes are read each time, so that the cache stays small.
@@ -58,9 +64,15 @@ struct Slot {
     cached: Mutex<Option<(Stored, Instant)>>,
     /// Writers in this process take turns, rather than make each other's swaps fail.
     writing: tokio::sync::Mutex<()>,
+    /// Its owner's, once that is known.
+    share: OnceLock<Arc<Semaphore>>,
 }
 
 impl Slot {
+    async fn turn(&self) -> Option<SemaphorePermit<'_>> {
+        self.share.get()?.acquire().await.ok()
+    }
+
     fn announce(&self, version: Option<&str>) {
         self.version.send_if_modified(|known| {
             let news = version.is_none() || known.as_deref() != version;
@@ -86,11 +98,14 @@ pub struct Mailboxes {
     /// One for each mailbox that is known to exist.
     slots: Arc<Mutex<HashMap<Address, Arc<Slot>>>>,
     signalled: broadcast::Sender<Signalled>,
+    /// By namespace and owner.
+    shares: Arc<Shares<(String, Option<String>)>>,
 }
 
 impl Mailboxes {
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, slots: Arc::default(), signalled: broadcast::Sender::new(1024) }
+        let shares = Arc::new(Shares::new(CALLS_OF_AN_OWNER));
+        Self { store, slots: Arc::default(), signalled: broadcast::Sender::new(1024), shares }
     }
 
     pub fn signalled(&self) -> broadcast::Receiver<Signalled> {
@@ -109,6 +124,22 @@ impl Mailboxes {
         slot.inspect(|slot| slot.announce(version));
     }
 
+    /// For the store's watch: the mailbox exists, and has these labels.
+    pub fn attribute(&self, at: &Address, labels: &Labels) {
+        self.slot(at).share.get_or_init(|| self.share(at, labels));
+    }
+
+    fn share(&self, at: &Address, labels: &Labels) -> Arc<Semaphore> {
+        self.shares.of((at.namespace.clone(), labels.get(OWNER_LABEL).cloned()))
+    }
+
+    /// Waits for the owner's turn, without taking a mailbox for known that is not.
+    async fn in_turn<T>(&self, at: &Address, call: impl Future<Output = T>) -> T {
+        let slot = self.slots.lock().get(at).cloned().unwrap_or_default();
+        let _turn = slot.turn().await;
+        call.await
+    }
+
     /// Whether the mailbox is known to exist, without a call.
     pub fn knows(&self, at: &Address) -> bool {
         self.slots.lock().contains_key(at)
@@ -125,13 +156,16 @@ impl Mailboxes {
 
     /// Makes the mailbox unless it exists, and returns the one that does.
     pub async fn open(&self, at: &Address, labels: &Labels, mailbox: &Mailbox) -> Result<Mailbox, Error> {
+        let _turn = self.share(at, labels).acquire_owned().await;
         self.store.create(at, labels, encode(mailbox)?).await?;
-        self.read(at).await?.ok_or_else(|| Error::new(Class::Transient, "the new mailbox vanished"))
+        self.attribute(at, labels);
+        let vanished = || Error::new(Class::Transient, "the new mailbox vanished");
+        decode(&self.fetch(at).await?.ok_or_else(vanished)?)
     }
 
     /// As it is now.
     pub async fn read(&self, at: &Address) -> Result<Option<Mailbox>, Error> {
-        self.fetch(at).await?.as_ref().map(decode).transpose()
+        self.in_turn(at, self.fetch(at)).await?.as_ref().map(decode).transpose()
     }
 
     /// As last heard of, which can be a moment behind another replica's write.
@@ -165,7 +199,7 @@ impl Mailboxes {
         mut change: impl FnMut(&mut Mailbox) -> T,
     ) -> Result<Option<T>, Error> {
         let slot = self.slot(at);
-        let _turn = slot.writing.lock().await;
+        let _turn = (slot.writing.lock().await, slot.turn().await);
         let mut cached = slot.recall();
         for _ in 0..SWAP_ATTEMPTS {
             let fresh = cached.is_none();
@@ -197,7 +231,7 @@ impl Mailboxes {
     }
 
     pub async fn remove(&self, at: &Address) -> Result<(), Error> {
-        self.store.remove(at).await?;
+        self.in_turn(at, self.store.remove(at)).await?;
         self.announce(at, None);
         Ok(())
     }

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 pub use job::{Action, Job};
 pub use mailbox::{Address, Delivery, Mailbox, Progress, Purpose, Run, Signal};
-pub use mailboxes::{Labels, Mailboxes, Signalled, Store, Stored};
+pub use mailboxes::{Labels, Mailboxes, OWNER_LABEL, Signalled, Store, Stored};
 pub use report::{MAX_SIGNAL, Report, tail};
 pub use transport::{Route, Transport};
 

@@ -27,7 +27,7 @@ const KEY: &str = "mailbox";
 const SERVER: &str = "hotplate.dev/mailbox";
 /// On a trigger that holds signals.
 const SIGNALLED: &str = "hotplate.dev/signalled";
-/// Each call in flight takes a connection, and one edit can reach thousands of mailboxes.
+/// Each call in flight takes a connection.
 const CALLS_AT_ONCE: usize = 16;
 
 /// For a single look, as from the command line.
@@ -62,7 +62,11 @@ async fn follow(api: Api<PartialObjectMeta<Secret>>, mailboxes: Mailboxes) {
         };
         let (Some(namespace), Some(id)) = (secret.namespace(), id_of(&secret.metadata)) else { continue };
         let version = secret.resource_version().filter(|_| exists);
-        mailboxes.announce(&Address { namespace: namespace.clone(), id }, version.as_deref());
+        let at = Address { namespace: namespace.clone(), id };
+        if exists {
+            mailboxes.attribute(&at, secret.labels());
+        }
+        mailboxes.announce(&at, version.as_deref());
         if exists && secret.annotations().contains_key(SIGNALLED) {
             mailboxes.announce_signal(Signalled { namespace, labels: secret.labels().clone() });
         }

@@ -5,9 +5,10 @@ use std::fmt;
 
 use aws_lc_rs::digest::{SHA256, digest};
 
+pub use crate::software::OWNER_LABEL;
+
 /// On every object and Secret that a deletion still needs.
 pub const FINALIZER: &str = "hotplate.dev/finalizer";
-pub const OWNER_LABEL: &str = "hotplate.dev/owner";
 /// What the Secret holds, such as `record` or `mailbox`.
 pub const PART_LABEL: &str = "hotplate.dev/part";
 

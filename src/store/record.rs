@@ -106,16 +106,18 @@ impl Shards for Record {
             ..Secret::default()
         };
         let written = match version {
-            None => self.secrets.create(&PostParams::default(), &secret).await,
+            None => self.secrets.create(&PostParams::default(), &secret).await.map(|secret| secret.metadata),
             // A patch leaves alone what others have added, such as a backup tool's labels.
             Some(_) => {
                 secret.metadata.finalizers = None;
                 let patch = kube::api::Patch::Merge(&secret);
-                self.secrets.patch(&name, &kube::api::PatchParams::default(), &patch).await
+                let patched =
+                    self.secrets.patch_metadata(&name, &kube::api::PatchParams::default(), &patch).await;
+                patched.map(|secret| secret.metadata)
             }
         };
         written
-            .map(|secret| secret.resource_version().unwrap_or_default())
+            .map(|metadata| metadata.resource_version.unwrap_or_default())
             .map_err(|error| self.failed("writing", error))
     }
 

@@ -20,6 +20,7 @@ use crate::software::fingerprint;
 use crate::store::{Kind, Owner};
 
 const AT_ONCE: usize = 8;
+const PAGE: u32 = 250;
 const LONGEST_NAME: usize = 240;
 
 type ByPath = HashMap<String, SoftwareDeployment>;
@@ -76,26 +77,40 @@ impl<'a> Views<'a> {
         });
         let unwanted = known.keys().filter(|path| !shown.contains_key(*path));
         let due: Vec<String> = outdated.map(|(path, _)| path).chain(unwanted).cloned().collect();
-        let mut writes = Vec::new();
-        for path in due.iter().take(most_writes) {
-            writes.push(self.show(path, shown.get(path), known.remove(path)));
-        }
-        let written: Vec<_> = stream::iter(writes).buffer_unordered(AT_ONCE).try_collect().await?;
-        known.extend(written.into_iter().flatten().filter_map(|view| self.by_path(view)));
+        let complete = due.len() <= most_writes;
+        let due: Vec<_> = due.into_iter().take(most_writes).map(|path| (known.remove(&path), path)).collect();
+        let shown = &shown;
+        let show = |(view, path): (_, String)| async move {
+            Ok::<_, Failure>(
+                self.show(&path, shown.get(&path), view).await?.and_then(|view| self.by_path(view)),
+            )
+        };
+        let written: Vec<_> = stream::iter(due).map(show).buffer_unordered(AT_ONCE).try_collect().await?;
+        known.extend(written.into_iter().flatten());
         *self.known.lock() = Some(known);
-        Ok(due.len() <= most_writes)
+        Ok(complete)
     }
 
-    fn by_path(&self, view: SoftwareDeployment) -> Option<(String, SoftwareDeployment)> {
+    fn by_path(&self, mut view: SoftwareDeployment) -> Option<(String, SoftwareDeployment)> {
+        // Larger than all the rest, and of no use here.
+        view.metadata.managed_fields = None;
         let place = view.spec.managed_by.as_ref().filter(|place| place.name == self.owner.name)?;
         Some((place.resource.clone(), view))
     }
 
     async fn list(&self) -> Result<ByPath, Failure> {
-        let listed = self.api.list(&ListParams::default().labels(&self.owner.selector())).await;
-        let listed =
-            listed.map_err(|error| kubernetes_failure("listing the views of deployments", &error))?;
-        Ok(listed.into_iter().filter_map(|view| self.by_path(view)).collect())
+        let (mut all, mut page) =
+            (ByPath::new(), ListParams::default().labels(&self.owner.selector()).limit(PAGE));
+        loop {
+            let listed = self.api.list(&page).await;
+            let listed =
+                listed.map_err(|error| kubernetes_failure("listing the views of deployments", &error))?;
+            all.extend(listed.items.into_iter().filter_map(|view| self.by_path(view)));
+            match listed.metadata.continue_.filter(|token| !token.is_empty()) {
+                Some(token) => page = page.continue_token(&token),
+                None => return Ok(all),
+            }
+        }
     }
 
     /// Returns the view as it is afterwards.

@@ -17,6 +17,8 @@ pub struct Ledger {
     state: Mutex<State>,
     /// Somebody waits for a write.
     wanted: Notify,
+    /// The work is over, so no more edits will gather.
+    ending: Notify,
     /// How many of the edits are safe.
     written: watch::Sender<u64>,
 }

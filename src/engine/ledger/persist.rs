@@ -17,6 +17,9 @@ use crate::plan::Entries;
 /// How long an edit that nobody waits for stays unwritten.
 const TICK: Duration = Duration::from_secs(1);
 const AT_ONCE: usize = 8;
+/// Changes that are spread over many shards rewrite each for a few entries. A rest of this much for each shard
+/// lets more of them gather, and keeps the volume in proportion to the length of the run.
+const REST: Duration = Duration::from_millis(40);
 /// A Secret holds 1 MiB.
 const SPLIT_ABOVE: usize = 768 << 10;
 const SPLIT_JSON_ABOVE: usize = 4 << 20;
@@ -55,7 +58,13 @@ impl Ledger {
         if index < announced {
             return Err(missing(&*shards, index));
         }
-        Ok(Self { shards, state: Mutex::new(state), wanted: Notify::new(), written: watch::Sender::new(0) })
+        Ok(Self {
+            shards,
+            state: Mutex::new(state),
+            wanted: Notify::new(),
+            ending: Notify::new(),
+            written: watch::Sender::new(0),
+        })
     }
 
     pub async fn read_head(shards: &dyn Shards) -> Result<Option<Head>, StoreError> {
@@ -67,6 +76,7 @@ impl Ledger {
     pub async fn keeping<T>(&self, work: impl Future<Output = T>) -> Result<T, StoreError> {
         let work = async {
             let result = work.await;
+            self.ending.notify_one();
             self.flush().await;
             result
         };
@@ -97,20 +107,27 @@ impl Ledger {
     async fn write_behind(&self) -> StoreError {
         loop {
             let _ = tokio::time::timeout(TICK, self.wanted.notified()).await;
-            if self.edits() > *self.written.borrow()
-                && let Err(error) = self.write_batch().await
-            {
-                return error;
+            if self.edits() > *self.written.borrow() {
+                match self.write_batch().await {
+                    Ok(0 | 1) => {}
+                    Ok(rewritten) => {
+                        let rest = REST.saturating_mul(u32::try_from(rewritten - 1).unwrap_or(u32::MAX));
+                        let _ = tokio::time::timeout(rest, self.ending.notified()).await;
+                    }
+                    Err(error) => return error,
+                }
             }
         }
     }
 
-    async fn write_batch(&self) -> Result<(), StoreError> {
+    /// Returns how many shards it wrote that were stored already, the first aside.
+    async fn write_batch(&self) -> Result<usize, StoreError> {
         self.claim().await?;
         let (edits, batch) = self.state.lock().take_batch()?;
         let (new, old): (Vec<_>, Vec<_>) = batch.into_iter().partition(|shard| shard.version.is_none());
         let (head, rest): (Vec<_>, Vec<_>) = old.into_iter().partition(|shard| shard.index == 0);
         let wrote_head = !head.is_empty() || new.iter().any(|shard| shard.index == 0);
+        let rewritten = rest.len();
         // New shards go first and in order: an entry that moves is never in no shard, and there is no gap.
         for shard in new {
             self.store(shard).await?;
@@ -123,7 +140,7 @@ impl Ledger {
             self.verify(0).await?;
         }
         self.written.send_replace(edits);
-        Ok(())
+        Ok(rewritten)
     }
 
     /// Two writers could put the same new resource into different shards, and no version would clash. So

@@ -51,13 +51,13 @@ pub async fn wait(
     let mut server_check = Instant::now();
     let mut said = String::new();
     for round in 0_u64.. {
-        let mut mailbox = post.glance().await?;
-        if mailbox.as_ref().is_none_or(|mailbox| mailbox.run(id).is_none()) {
-            mailbox = post.read().await?;
+        let mut found = post.glance().await?;
+        if found.as_ref().is_none_or(|mailbox| mailbox.run(id).is_none()) {
+            found = post.read().await?;
         }
-        let Some((mailbox, run)) = mailbox.as_ref().and_then(|mailbox| Some((mailbox, mailbox.run(id)?)))
+        let Some((mailbox, run)) = found.as_ref().and_then(|mailbox| Some((mailbox, mailbox.run(id)?)))
         else {
-            return match mailbox {
+            return match found {
                 _ if deleting => Ok(None),
                 Some(_) => Err(Error::new(Class::Transient, "the server is being rebuilt or deleted")),
                 None => Err(lost()),
@@ -94,7 +94,10 @@ pub async fn wait(
             cx.waiting_for(&message);
             said = message;
         }
-        watch.pause(mailbox, if deleting { SERVER_CHECK } else { QUIET }).await;
+        let pause = watch.pause(mailbox, if deleting { SERVER_CHECK } else { QUIET });
+        // Thousands may be waiting at once.
+        drop(found);
+        pause.await;
     }
     Ok(None)
 }

@@ -126,16 +126,22 @@ pub struct Watch {
 
 impl Watch {
     /// Waits until there may be news. Swift announces none, so it is asked, less often as the wait grows.
-    pub async fn pause(&mut self, mailbox: &Mailbox, longest: Duration) {
+    pub fn pause<'w>(
+        &'w mut self,
+        mailbox: &Mailbox,
+        longest: Duration,
+    ) -> impl Future<Output = ()> + use<'w> {
         let pause = match mailbox.route {
             Route::TempUrl(_) => {
                 (self.since.elapsed() / 10).clamp(Duration::from_millis(200), Duration::from_secs(5))
             }
             Route::Endpoint { .. } => longest,
         };
-        if let Ok(Err(_)) = timeout(pause.min(longest), self.changes.changed()).await {
-            // The mailbox was removed. Should it come back, nothing would announce its changes here.
-            tokio::time::sleep(Duration::from_secs(1)).await;
+        async move {
+            if let Ok(Err(_)) = timeout(pause.min(longest), self.changes.changed()).await {
+                // The mailbox was removed. Should it come back, nothing would announce its changes here.
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
         }
     }
 }

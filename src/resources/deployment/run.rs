@@ -145,7 +145,7 @@ impl<'a> Runner<'a> {
             let (run, deleting) = (derive(job, &id, action, at)?, action == Action::Delete);
             let report = match self.post() {
                 Some(post) => self.offer(&post, &run, deleting).await?,
-                None => self.push(&run, deleting).await?,
+                None => Box::pin(self.push(&run, deleting)).await?,
             };
             self.state.finish(report.unwrap_or_default(), &self.cx.attempt);
             self.save().await?;
@@ -185,14 +185,12 @@ impl<'a> Runner<'a> {
                 mailbox.expect_farewell(&key, farewell.as_ref());
             }
         });
-        match published.await? {
+        let taken = published.await?.map(|mailbox| takes(&mailbox));
+        match taken {
+            Some(true) => poll::wait(self.cx, post, &run.id, deleting, &mut || self.mark_fetched()).await,
             // A fresh disk has nothing to undo.
-            Some(mailbox) if !takes(&mailbox) && deleting => Ok(None),
-            Some(mailbox) if !takes(&mailbox) => {
-                Err(Error::new(Class::Transient, "the server is being rebuilt or deleted"))
-            }
-            Some(_) => poll::wait(self.cx, post, &run.id, deleting, &mut || self.mark_fetched()).await,
-            None if deleting => Ok(None),
+            _ if deleting => Ok(None),
+            Some(false) => Err(Error::new(Class::Transient, "the server is being rebuilt or deleted")),
             None => Err(lost()),
         }
     }

@@ -3,13 +3,13 @@
 use http::Method;
 use serde_json::json;
 
-use super::Rest;
+use super::{Rest, id_of};
 use crate::resources::{Class, Context, Error, Result};
 use crate::template::{Map, Value};
 
 impl Rest {
-    /// The item, made in one call with others of its run. `None` if it is not made, and takes a call of its own.
-    pub(super) async fn create_in_bulk(&self, cx: &Context, body: &Map) -> Result<Option<Value>> {
+    /// Its id, if it was made in one call with others of its run. Otherwise it takes a call of its own.
+    pub(super) async fn create_in_bulk(&self, cx: &Context, body: &Map) -> Result<Option<String>> {
         // A retry goes alone, so that a cloud which cannot cope with the large call still gets done.
         if cx.resumed || !body.keys().all(|key| self.bulk_fields.contains(&key.as_str())) {
             return Ok(None);
@@ -26,7 +26,7 @@ impl Rest {
             Some(Ok(made)) => {
                 let own = made.iter().find(|item| self.marking.read(item).as_ref() == Some(&cx.marker));
                 let absent = || Error::new(Class::Uncertain, "the reply to a bulk create leaves it out");
-                own.cloned().map(Some).ok_or_else(absent)
+                id_of(own.ok_or_else(absent)?).map(Some)
             }
             Some(Err(error)) if matches!(error.class, Class::Uncertain | Class::Transient | Class::Auth) => {
                 Err(error)
@@ -34,13 +34,8 @@ impl Rest {
             // One item's fault refuses them all, and calls of their own tell whose it is. A plugin that makes
             // them one by one undoes its work, but may fail to.
             Some(Err(_)) => {
-                let left_behind = async {
-                    match self.made(cx).await?.first() {
-                        Some(id) => collection.read(cloud, id).await,
-                        None => Ok(None),
-                    }
-                };
-                left_behind.await.map_err(|error| error.with_class(Class::Uncertain))
+                let left_behind = self.made(cx).await.map_err(|error| error.with_class(Class::Uncertain))?;
+                Ok(left_behind.into_iter().next())
             }
         }
     }

@@ -121,10 +121,11 @@ impl Resource for Rest {
             hook.creating(cx, &mut body).await?;
         }
         self.marking.apply(&cx.marker, &mut body);
-        let made = match self.create_in_bulk(cx, &body).await? {
-            Some(made) => made,
-            None => self.in_turn(|| self.collection.under(&parent).create(cloud, body.clone())).await?,
-        };
+        // A bulk reply need not show every field, so it is not kept.
+        if let Some(id) = self.create_in_bulk(cx, &body).await? {
+            return Ok(id);
+        }
+        let made = self.in_turn(|| self.collection.under(&parent).create(cloud, body.clone())).await?;
         let id = super::id_of(&made)?;
         cloud.cached(reply_key(cx, &id), async { Ok(made) }).await?;
         Ok(id)

@@ -127,6 +127,13 @@ impl Rest {
             }
             _ if self.parent.is_some() => None,
             Marking::Tag => Some(("tags", cx.marker.as_str())),
+            // An interrupted run can leave thousands in doubt, and bare markers are short enough to share a call.
+            _ if self.collection.service == Service::Network && own_words(cx).is_empty() => {
+                return match self.collection.having(cx.cloud()?, DESCRIPTION, &description).await {
+                    Err(error) if error.class == Class::NotFound => Ok(Vec::new()),
+                    items => Ok(items?.iter().map(|item| Candidate::of(item).id).collect()),
+                };
+            }
             _ if self.collection.service == Service::Network => Some((DESCRIPTION, description.as_str())),
             _ => (self.collection.filters_names && self.schema.property("name").is_some())
                 .then_some(("name", &*name)),
