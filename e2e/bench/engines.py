@@ -51,7 +51,7 @@ def build(engine: Engine, name: str, template: Json, **parameters: str) -> float
 class Hotplate:
     def __init__(self, ns: Namespace) -> None:
         self.ns = ns
-        # A watch that is left takes its connection along, which the next apply would have to make again.
+        # Leaving a watch ends its connection, and the next apply should not pay for that.
         self._watcher = Kube(ns.name)
 
     def submit(self, name: str, template: Json, **parameters: str) -> None:

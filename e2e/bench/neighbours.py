@@ -30,7 +30,8 @@ def _sample(
     rig: Rig, hotplate: Hotplate, busy: Callable[[], bool] | None = None
 ) -> dict[str, float]:
     """Applies one small Stack after another: a few, or for as long as its neighbour is `busy`."""
-    names, times = [], []
+    names: list[str] = []
+    times: list[float] = []
     while busy() if busy else len(times) < LEAST_SAMPLES:
         names.append(f"small{len(names)}")
         times.append(build(hotplate, names[-1], _small(rig)))

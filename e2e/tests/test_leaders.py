@@ -44,6 +44,20 @@ def test_sigterm_hands_the_lease_over_without_waiting_for_it_to_run_out(new_oper
     eventually(lambda: leads(second), "the second to lead")
 
 
+def test_two_shards_lead_at_once_and_each_runs_only_its_own_stacks(new_operator, new_ns):
+    blue, green = (new_operator(leader_elect=True) for _ in range(2))
+    ns = new_ns(operator=blue)
+    values = "heat_template_version: 2021-04-16\nresources: {none: {type: OS::Heat::None}}"
+    ns.stack("blue", values).wait_ready()
+    labelled = {"name": "green", "labels": {SHARD_LABEL: green.shard}}
+    ns.apply({"kind": "Stack", "metadata": labelled, "spec": {"template": values}})
+    ns.handle("Stack", "green").wait_ready()
+    for operator in (blue, green):
+        assert leads(operator)
+        eventually(lambda it=operator: it.metric("hotplate_stacks", state="Succeeded") == 1, "one")
+    assert "/green" not in blue.log() and "/blue" not in green.log()
+
+
 @pytest.mark.parametrize("at", ["networks", pytest.param("servers", marks=pytest.mark.full)])
 def test_a_stack_moves_to_another_shard_in_the_middle_of_a_create(
     proxied_ns, proxy, new_operator, at

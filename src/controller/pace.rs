@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::Operator;
 use super::tasks::Bell;
+use super::turns::Applicant;
 use crate::engine::Reason;
 use crate::store::Owner;
 
@@ -73,7 +74,9 @@ pub trait Reconciler: Send {
 pub async fn drive(mut reconciler: impl Reconciler, operator: &Operator, owner: &Owner, bell: &Bell) {
     let (mut pace, mut prompted) = (Pace::default(), false);
     loop {
-        let pass = operator.in_turn(owner, prompted, || reconciler.pass(bell, &mut pace));
+        let brief = operator.directory.get(owner).unwrap_or_default();
+        let applicant = Applicant { namespace: &owner.namespace, brief, bell, prompted };
+        let pass = operator.turns.run(applicant, || reconciler.pass(bell, &mut pace));
         let failed = match AssertUnwindSafe(pass).catch_unwind().await {
             Ok(result) => {
                 result.err().inspect(|failure| tracing::warn!("{failure}")).map(|failure| failure.reason)

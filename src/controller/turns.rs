@@ -2,43 +2,62 @@
 
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
-use super::Operator;
+use super::directory::Brief;
+use super::tasks::Bell;
 use crate::shares::Shares;
-use crate::store::Owner;
 
-const PLACES: usize = 16;
-/// So that the objects of one cloud that does not answer never hold every place.
-const PLACES_OF_A_PARTY: usize = PLACES / 2;
 /// After this long a run is waiting for something, and gives its place to another.
 const STARTING: Duration = Duration::from_millis(500);
 
 /// A namespace, and the name of a credentials Secret in it.
 type Party = (String, Option<String>);
+type Place<'a> = Option<(OwnedSemaphorePermit, SemaphorePermit<'a>)>;
 
-/// What somebody waits for has a queue of its own, or it would stand behind every check after a restart.
-#[derive(Default)]
-pub struct Turns {
-    awaited: Queue,
-    routine: Queue,
-}
-
+/// No party gets every place, since its cloud may never answer.
 struct Queue {
     places: Semaphore,
     parties: Shares<Party>,
 }
 
-impl Default for Queue {
-    fn default() -> Self {
-        Self { places: Semaphore::new(PLACES), parties: Shares::new(PLACES_OF_A_PARTY) }
+impl Queue {
+    fn new(places: usize, for_a_party: usize) -> Self {
+        Self { places: Semaphore::new(places), parties: Shares::new(for_a_party) }
+    }
+
+    async fn enter(&self, party: &Party) -> Place<'_> {
+        Some((self.parties.of(party.clone()).acquire_owned().await.ok()?, self.places.acquire().await.ok()?))
     }
 }
 
-impl Queue {
+pub struct Turns {
+    /// What somebody waits for has a queue of its own, or it would stand behind every check after a restart.
+    awaited: Queue,
+    routine: Queue,
+    /// Held to the end of a check, or those of a cloud that hangs would pile up in memory.
+    checks: Queue,
+}
+
+impl Default for Turns {
+    fn default() -> Self {
+        Self { awaited: Queue::new(16, 8), routine: Queue::new(16, 8), checks: Queue::new(256, 64) }
+    }
+}
+
+/// An object that asks for a turn.
+pub struct Applicant<'a> {
+    pub namespace: &'a str,
+    pub brief: Brief,
+    pub bell: &'a Bell,
+    /// Its bell woke it, and no timer.
+    pub prompted: bool,
+}
+
+impl Turns {
     /// The work is only built once it has its place, so that an object which waits for one takes no memory.
-    async fn run<F: Future>(&self, party: Party, work: impl FnOnce() -> F) -> F::Output {
-        let place = (self.parties.of(party).acquire_owned().await, self.places.acquire().await);
+    pub async fn run<F: Future>(&self, applicant: Applicant<'_>, work: impl FnOnce() -> F) -> F::Output {
+        let (place, _check) = self.admit(applicant).await;
         let give_way = async {
             tokio::time::sleep(STARTING).await;
             drop(place);
@@ -49,40 +68,60 @@ impl Queue {
             never = give_way => never,
         }
     }
-}
 
-impl Operator {
-    /// Begins the work once few enough others are in their first moments. A change `prompted` it, and no timer.
-    pub(super) async fn in_turn<F: Future>(
-        &self,
-        owner: &Owner,
-        prompted: bool,
-        work: impl FnOnce() -> F,
-    ) -> F::Output {
-        let brief = self.directory.get(owner).unwrap_or_default();
-        let queue = if prompted || !brief.observed { &self.turns.awaited } else { &self.turns.routine };
-        queue.run((owner.namespace.clone(), brief.credentials), work).await
+    async fn admit(&self, applicant: Applicant<'_>) -> (Place<'_>, Place<'_>) {
+        let Applicant { namespace, brief, bell, prompted } = applicant;
+        let party = (namespace.to_owned(), brief.credentials);
+        if brief.observed && !prompted {
+            let routine = async {
+                let only_checks = ["Succeeded", "LoginFailed"].contains(&brief.state.as_str());
+                let check = if only_checks { self.checks.enter(&party).await } else { None };
+                (self.routine.enter(&party).await, check)
+            };
+            tokio::select! {
+                biased;
+                places = routine => return places,
+                () = bell.rung() => {}
+            }
+        }
+        (self.awaited.enter(&party).await, None)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::future::{pending, ready};
-
-    use futures::poll;
+    use futures::{FutureExt, poll};
 
     use super::*;
 
-    #[tokio::test]
-    async fn one_party_that_hangs_leaves_places_for_another() {
-        let queue = Queue::default();
-        let party = |name: &str| ("team".to_owned(), Some(name.to_owned()));
-        let mut hanging: Vec<_> =
-            (0..50).map(|_| Box::pin(queue.run(party("dead"), pending::<()>))).collect();
-        for run in &mut hanging {
-            assert!(poll!(tokio::task::unconstrained(run)).is_pending());
+    fn ready<'a>(credentials: &str, bell: &'a Bell, prompted: bool) -> Applicant<'a> {
+        let (credentials, state) = (Some(credentials.to_owned()), "Succeeded".to_owned());
+        let brief = Brief { credentials, state, observed: true, ..Brief::default() };
+        Applicant { namespace: "team", brief, bell, prompted }
+    }
+
+    #[test]
+    fn a_party_that_hangs_leaves_places_for_another() {
+        let (turns, bell) = (Turns::default(), Bell::default());
+        for prompted in [false, true] {
+            let admit = |credentials| turns.admit(ready(credentials, &bell, prompted)).now_or_never();
+            let held: Vec<_> = std::iter::from_fn(|| admit("dead")).collect();
+            assert_eq!(held.len(), 8);
+            assert!(admit("alive").is_some());
         }
-        assert!(poll!(Box::pin(queue.run(party("dead"), || ready(())))).is_pending());
-        assert!(poll!(Box::pin(queue.run(party("alive"), || ready(())))).is_ready());
+    }
+
+    #[test]
+    fn checks_that_hang_do_not_pile_up_and_a_change_passes_them() {
+        let (turns, bell) = (Turns::default(), Bell::default());
+        let check = || Some(turns.admit(ready("dead", &bell, false)).now_or_never()?.1);
+        let hanging: Vec<_> = std::iter::from_fn(check).collect();
+        assert_eq!(hanging.len(), 64);
+        futures::executor::block_on(async {
+            let mut queued = Box::pin(turns.admit(ready("dead", &bell, false)));
+            assert!(poll!(&mut queued).is_pending());
+            bell.ring();
+            assert!(poll!(&mut queued).is_ready());
+        });
     }
 }
