@@ -2,7 +2,9 @@
 
 import argparse
 import os
+import re
 import resource
+import sys
 import tempfile
 from pathlib import Path
 
@@ -17,6 +19,12 @@ from .rig import Rig
 
 _PARTS = [versus.tiers, versus.reruns, versus.groups, versus.footprint]
 _PARTS += [scale.stacks, scale.resources, scale.fleet, neighbours.neighbours]
+
+
+def _machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cores, load = len(os.sched_getaffinity(0)), os.getloadavg()[0]
+    return f"{cores} cores of {model[1] if model else 'unknown make'}, load {load:.1f}"
 
 
 def main() -> None:
@@ -37,6 +45,7 @@ def main() -> None:
     with project.created(admin) as tenant, tempfile.TemporaryDirectory() as folder:
         tenant.lift_quotas()
         rig = Rig(binary, tenant, Guests(), Path(folder), arguments.rounds)
+        print(_machine(), file=sys.stderr)
         print("| Work | Hotplate | Beside | Ratio | Target | Met |\n|-|-|-|-|-|-|", flush=True)
         for name in arguments.parts or parts:
             for row in parts[name](rig):

@@ -117,13 +117,18 @@ def reruns(rig: Rig) -> Iterator[Row]:
 
 def groups(rig: Rig) -> Iterator[Row]:
     def run(engine: Engine) -> dict[str, float]:
-        took = build(engine, "group", templates.group(100))
-        assert engine.outputs("group")["last"] == "99"
-        engine.delete(["group"])
+        made[engine].append(name := f"group{len(made[engine])}")
+        took = build(engine, name, templates.group(100))
+        assert engine.outputs(name)["last"] == "99"
         return {"time": took}
 
     with rig.hotplate() as hotplate:
-        got = rig.medians(hotplate=partial(run, hotplate), heat=partial(run, Heat(rig.project)))
+        heat = Heat(rig.project)
+        made: dict[Engine, list[str]] = {hotplate: [], heat: []}
+        got = rig.medians(hotplate=partial(run, hotplate), heat=partial(run, heat))
+        # Together, since Heat takes as long to delete a group as to make it.
+        for engine, names in made.items():
+            engine.delete(names)
     yield _faster("Group of 100 OS::Heat::Value", got["hotplate.time"], got["heat.time"], 100)
 
 

@@ -89,17 +89,20 @@ class Kube:
 
     def watch(self, kind: str, name: str, seconds: int) -> Iterator[Json]:
         """The object as it is, and after each change, for this long at most."""
+        yield (found := self.get(kind, name))
         query = {
             "watch": "1",
             "fieldSelector": f"metadata.name={name}",
+            "resourceVersion": found["metadata"]["resourceVersion"],
             "timeoutSeconds": str(seconds),
         }
         url = self.url + _path(kind, "", self._namespace)
         with self._session.get(url, params=query, stream=True, timeout=seconds + 10) as response:
             if not response.ok:
                 raise KubeError(response)
-            for line in response.iter_lines(chunk_size=None):
-                yield json.loads(line)["object"]
+            for event in map(json.loads, response.iter_lines(chunk_size=None)):
+                assert event["type"] != "ERROR", event["object"]
+                yield event["object"]
 
     def _unless_missing(self, method: str, kind: str, name: str, **query: str) -> Json | None:
         try:
