@@ -7,7 +7,8 @@ from functools import partial
 
 from harness.cloud import Cloud
 
-POLL = 0.5
+# The seconds between polls, which are the shortest that Hotplate uses.
+POLL = {"server": 0.5, "volume": 0.25}
 
 
 def build(cloud: Cloud, size: int) -> None:
@@ -23,7 +24,7 @@ def build(cloud: Cloud, size: int) -> None:
 
     def reach(service: str, kind: str, made: str, status: str) -> str:
         while True:
-            time.sleep(POLL)
+            time.sleep(POLL[kind])
             now = cloud.get(service, f"/{kind}s/{made}")[kind]["status"]
             assert now.lower() != "error", f"{kind} {made} failed"
             if now == status:

@@ -37,13 +37,16 @@ def _sample(
         times.append(build(hotplate, names[-1], _small(rig)))
     assert all(hotplate.outputs(name)["last"] == "9" for name in names)
     hotplate.delete(names)
-    return {"time": statistics.median(times), "worst": max(times), "samples": len(times)}
+    return {"time": statistics.mean(times), "worst": max(times), "samples": len(times)}
 
 
 def _beside_huge(rig: Rig, hotplate: Hotplate, template: Json) -> dict[str, float]:
     hotplate.submit("huge", template)
     huge = hotplate.ns.handle("Stack", "huge")
-    figures = _sample(rig, hotplate, lambda: condition(huge.get()).get("status") != "True")
+    figures = _sample(
+        rig, hotplate, lambda: condition(huge.get()).get("status", "Unknown") == "Unknown"
+    )
+    hotplate.wait("huge")
     hotplate.delete(["huge"])
     return figures
 
@@ -56,6 +59,10 @@ def _beside_dead(rig: Rig, hotplate: Hotplate) -> dict[str, float]:
         for name in names:
             hotplate.ns.stack(name, templates.tier(1), cloud={"secretRef": {"name": "dead"}})
         figures = _sample(rig, hotplate)
+        assert not any(
+            condition(it).get("status") in ("True", "False")
+            for it in map(partial(hotplate.ns.get, "Stack"), names)
+        )
     hotplate.delete(names)
     return figures
 

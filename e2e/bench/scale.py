@@ -67,9 +67,13 @@ def stacks(rig: Rig) -> Iterator[Row]:
         operator, text = hotplate.ns.operator, json.dumps(templates.small(rig.project.network_id))
         assert operator
 
+        # Beforehand, or the pace of this loop would be what is measured.
+        operator.stop()
+        for n in range(count):
+            hotplate.ns.stack(f"small{n}", text)
+
         def work() -> None:
-            for n in range(count):
-                hotplate.ns.stack(f"small{n}", text)
+            operator.start()
             until(lambda: operator.metric("hotplate_stacks", state="Succeeded") == count, 0.1)
 
         yield work

@@ -48,7 +48,7 @@ def _bare_tier(rig: Rig, size: int) -> dict[str, float]:
 def tiers(rig: Rig) -> Iterator[Row]:
     checks = {}
     # A pause of one of the lab's services is a tenth of the small tier, so that gets more rounds.
-    for size, rounds in ((1, 3 * rig.rounds), (10, rig.rounds)):
+    for size, rounds in ((1, 2 * rig.rounds + 1), (10, rig.rounds)):
         with rig.guests.stopped(), rig.hotplate() as hotplate:
             got = rig.medians(
                 rounds,

@@ -21,8 +21,11 @@ class Writes(NamedTuple):
 
 
 def so_far(kube: Kube) -> Writes:
-    samples = _SAMPLE.findall(kube.metrics())
-    assert samples, "the API server does not count the bodies of requests"
+    metrics = kube.metrics()
+    samples = _SAMPLE.findall(metrics)
+    assert any("stacks" in found[0] for found in _SAMPLE.finditer(metrics)), (
+        "the API server does not count the bodies of requests"
+    )
     return Writes(*(sum(float(n) for of, n in samples if of == part) for part in ("count", "sum")))
 
 

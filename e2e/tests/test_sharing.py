@@ -63,6 +63,7 @@ BULK_FAULTS = {
     "late": lambda ns, proxy, call: proxy.later(call, 1),
     "not-supported": lambda ns, proxy, call: Reply(400, b"Bulk operation not supported"),
     "refused-and-not-undone": lambda ns, proxy, call: call.forward() and Reply(409),
+    "half-made": lambda ns, proxy, call: call.forward() and Reply(500),
     "reply-lacks-one": lambda ns, proxy, call: call.forward().edited(lambda it: it["ports"].pop()),
     "killed": lambda ns, proxy, call: call.forward() and ns.operator.kill(),
 }
@@ -88,14 +89,16 @@ def test_a_bulk_create_that_fails_leaves_one_of_each(proxied_ns, proxy, project,
     stack.wait_ready()
     proxy.drain()
     assert len(stack.resources) == 3
+    assert [call.method for call in proxy.calls].count("DELETE") == 3 * (fault == "half-made")
     assert_holds_exactly(project, stack)
 
 
 def test_one_bad_port_fails_alone(proxied_ns, proxy, project):
-    bad = resource(PORT, network="private", fixed_ips=[{"ip_address": "192.0.2.7"}])
+    absent = "00000000-0000-4000-8000-000000000000"
+    bad = resource(PORT, network="private", security_groups=[absent])
     stack = proxied_ns.stack("ports", template(ports(3) | {"bad": bad}))
     message = stack.wait_reason("ResourceFailed")
-    assert message.startswith("bad: ") and "192.0.2.7" in message and "more" not in message
+    assert message.startswith("bad: ") and absent in message and "more" not in message
     eventually(lambda: stack.status["totals"]["ready"] == 3, "the other ports")
     assert any(map(is_bulk, proxy.calls))
     assert_holds_exactly(project, stack)

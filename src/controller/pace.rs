@@ -20,6 +20,8 @@ pub struct Pace {
     /// `None` for never.
     due: Option<Instant>,
     failures: u32,
+    /// The bell began this pass. If nothing has changed, what is due waits for its own turn.
+    prompted: bool,
 }
 
 impl Pace {
@@ -29,11 +31,22 @@ impl Pace {
         if changed {
             (self.fingerprint, self.failures) = (Some(fingerprint.to_owned()), 0);
         }
-        let run = bell.take_insistence() || changed || self.due.is_some_and(|due| due <= Instant::now());
+        let run = bell.take_insistence()
+            || changed
+            || !self.prompted && self.due.is_some_and(|due| due <= Instant::now());
         if run {
             self.due = None;
         }
         run
+    }
+
+    /// Takes the first inputs seen for unchanged, and leaves their run to a turn as a check. False for later ones.
+    pub fn puts_off(&mut self, fingerprint: &str) -> bool {
+        let first = self.fingerprint.is_none();
+        if first {
+            (self.fingerprint, self.due) = (Some(fingerprint.to_owned()), Some(Instant::now()));
+        }
+        first
     }
 
     /// Sets the next run, unless one is due sooner.
@@ -75,8 +88,20 @@ pub async fn drive(mut reconciler: impl Reconciler, operator: &Operator, owner: 
     let (mut pace, mut prompted) = (Pace::default(), false);
     loop {
         let brief = operator.directory.get(owner).unwrap_or_default();
-        let applicant = Applicant { namespace: &owner.namespace, brief, bell, prompted };
-        let pass = operator.turns.run(applicant, || reconciler.pass(bell, &mut pace));
+        let applicant = Applicant {
+            namespace: &owner.namespace,
+            brief,
+            bell,
+            prompted,
+            known: pace.fingerprint.is_some(),
+        };
+        let pass = {
+            let (reconciler, pace) = (&mut reconciler, &mut pace);
+            operator.turns.run(applicant, move |prompted| {
+                pace.prompted = prompted;
+                reconciler.pass(bell, pace)
+            })
+        };
         let failed = match AssertUnwindSafe(pass).catch_unwind().await {
             Ok(result) => {
                 result.err().inspect(|failure| tracing::warn!("{failure}")).map(|failure| failure.reason)

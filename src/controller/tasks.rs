@@ -22,6 +22,7 @@ pub struct Source {
 pub struct Bell {
     rung: Notify,
     insisted: AtomicBool,
+    working: Notify,
 }
 
 impl Bell {
@@ -44,6 +45,15 @@ impl Bell {
     pub async fn take_ring(&self) -> Ring<'_> {
         self.rung().await;
         Ring(Some(self))
+    }
+
+    /// The run that is under way has changes to make, and so may take long.
+    pub fn say_working(&self) {
+        self.working.notify_waiters();
+    }
+
+    pub async fn working(&self) {
+        self.working.notified().await;
     }
 
     pub fn is_insisting(&self) -> bool {

@@ -110,7 +110,11 @@ impl Cloud {
     where
         F: Future<Output = Result<Answers>>,
     {
-        self.user.login.batches.read(self.scoped(kind), id, fetch).await
+        // One user's call stands for another's only if it goes to the same place, and may take as long.
+        let View { interface, overrides, timeout, .. } = &self.user.view;
+        let overrides = Service::ALL.map(|service| overrides.get(&service));
+        let kind = self.scoped(&format!("{interface} {overrides:?} {timeout:?} {kind}"));
+        self.user.login.batches.read(kind, id, fetch).await
     }
 
     /// Has `item` made by one call with this user's concurrent creates of the same `kind`.

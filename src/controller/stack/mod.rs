@@ -48,7 +48,10 @@ impl Reconciler for Controller {
             pace.admits("", bell);
             return Ok(());
         };
-        if !pace.admits(&fingerprint, bell) {
+        let applied = stack.status.as_ref().and_then(|status| status.last_applied_revision.as_ref());
+        let settled =
+            stack.is_ready() && inputs.as_ref().is_ok_and(|inputs| Some(&inputs.revision) == applied);
+        if settled && pace.puts_off(&fingerprint) || !pace.admits(&fingerprint, bell) {
             return Ok(());
         }
         let interval = stack.spec.interval.duration().unwrap_or(Duration::MAX);
@@ -64,7 +67,7 @@ impl Reconciler for Controller {
                 inputs => self.apply(&stack, inputs?, check, &reporter, superseded).await,
             }
         };
-        let ended = narrated(run, reporter.follow(), &reporter.pen).await;
+        let ended = narrated(run, reporter.follow(bell), &reporter.pen).await;
         let state = match ended {
             Ok(Some(state)) => state,
             // Either a newer spec takes over, or the Stack is gone.

@@ -13,6 +13,7 @@ use crate::controller::Operator;
 use crate::controller::deployment::Views;
 use crate::controller::report::{State, condition, shorten, write_status};
 use crate::controller::steps::Pen;
+use crate::controller::tasks::Bell;
 use crate::engine::{Board, Drift, Failure, Ledger, View};
 
 /// A run that ends sooner than this writes its status once.
@@ -64,7 +65,7 @@ impl<'a> Reporter<'a> {
     }
 
     /// Keeps the status current while the run goes on. Never returns.
-    pub async fn follow<T>(&self) -> T {
+    pub async fn follow<T>(&self, bell: &Bell) -> T {
         let start = Instant::now();
         let retrying =
             self.is_repeat() && self.stack.condition("Ready").is_some_and(|ready| ready.status == "False");
@@ -72,6 +73,9 @@ impl<'a> Reporter<'a> {
             retrying && self.stack.condition("Ready").is_some_and(|ready| ready.reason == "Timeout");
         sleep(FIRST_WORD).await;
         loop {
+            if self.board.read(|view| view.plan.is_some() || view.deleting) {
+                bell.say_working();
+            }
             let doubtful = timed_out || retrying && start.elapsed() < DOUBT;
             let state = self.board.read(|view| match view.failure() {
                 Some(failure) => Some(State::Failed(failure)),

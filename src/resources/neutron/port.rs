@@ -20,7 +20,6 @@ const RELEASED: &str = "released";
 const VNIC_TYPES: [&str; 7] =
     ["normal", "direct", "macvtap", "direct-physical", "baremetal", "virtio-forwarder", "smart-nic"];
 
-/// Neutron makes ports in bulk by other code than single ones, so only ports that ask for little go that way.
 const PLAIN_FIELDS: [&str; 9] = [
     "name",
     "description",
@@ -32,6 +31,14 @@ const PLAIN_FIELDS: [&str; 9] = [
     "device_owner",
     "binding:vnic_type",
 ];
+
+/// Neutron makes ports in bulk by other code than single ones, so only ports that ask for little go that way. A
+/// refused call that failed to free a chosen address would leave it taken for good.
+fn is_plain(body: &Map) -> bool {
+    let mut addresses = body.get("fixed_ips").into_iter().flat_map(items);
+    body.keys().all(|key| PLAIN_FIELDS.contains(&key.as_str()))
+        && addresses.all(|it| it["ip_address"].is_null())
+}
 
 /// The properties that a server's `port_extra_properties` has too.
 pub(in crate::resources) fn port_extras() -> Vec<Property> {
@@ -108,7 +115,7 @@ pub(super) fn port() -> Rest {
         .compare("dns_name", Compare::Never)
         .shifting(&["status", "device_id", "device_owner"])
         .unique(&["mac_address", "network"])
-        .in_bulk(&PLAIN_FIELDS)
+        .in_bulk(is_plain)
         .by_address("fixed_ips=ip_address=")
         .quota("port")
         .validate(|properties| {

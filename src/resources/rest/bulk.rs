@@ -11,7 +11,7 @@ impl Rest {
     /// Its id, if it was made in one call with others of its run. Otherwise it takes a call of its own.
     pub(super) async fn create_in_bulk(&self, cx: &Context, body: &Map) -> Result<Option<String>> {
         // A retry goes alone, so that a cloud which cannot cope with the large call still gets done.
-        if cx.resumed || !body.keys().all(|key| self.bulk_fields.contains(&key.as_str())) {
+        if cx.resumed || !(self.fits_bulk)(body) {
             return Ok(None);
         }
         let (cloud, collection) = (cx.cloud()?, self.collection);
@@ -28,15 +28,26 @@ impl Rest {
                 let absent = || Error::new(Class::Uncertain, "the reply to a bulk create leaves it out");
                 id_of(own.ok_or_else(absent)?).map(Some)
             }
+            // Neutron stores them all before it tells the back end of each, and a failure there undoes only one.
+            Some(Err(error)) if error.status == Some(500) => {
+                for id in self.made(cx).await.map_err(in_doubt)? {
+                    collection.delete(cloud, &id).await.map_err(in_doubt)?;
+                }
+                Err(error)
+            }
             Some(Err(error)) if matches!(error.class, Class::Uncertain | Class::Transient | Class::Auth) => {
                 Err(error)
             }
             // One item's fault refuses them all, and calls of their own tell whose it is. A plugin that makes
             // them one by one undoes its work, but may fail to.
             Some(Err(_)) => {
-                let left_behind = self.made(cx).await.map_err(|error| error.with_class(Class::Uncertain))?;
+                let left_behind = self.made(cx).await.map_err(in_doubt)?;
                 Ok(left_behind.into_iter().next())
             }
         }
     }
+}
+
+fn in_doubt(error: Error) -> Error {
+    error.with_class(Class::Uncertain)
 }

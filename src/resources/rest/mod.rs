@@ -28,7 +28,7 @@ pub use pace::Pace;
 
 use super::Resource;
 use crate::plan::{Impact, Rules};
-use crate::template::{Definition, Invalid, Properties, Schema, Sibling, Siblings, Value};
+use crate::template::{Definition, Invalid, Map, Properties, Schema, Sibling, Siblings, Value};
 
 /// Heat's way to pass on fields that a schema lacks.
 const VALUE_SPECS: &str = "value_specs";
@@ -58,7 +58,7 @@ pub struct Rest {
     attribute_keys: BTreeMap<&'static str, &'static str>,
     shifting: &'static [&'static str],
     unique: &'static [&'static str],
-    bulk_fields: &'static [&'static str],
+    fits_bulk: fn(&Map) -> bool,
     address_filter: Option<&'static str>,
     quota: Option<&'static str>,
     name_limit: usize,
@@ -84,7 +84,7 @@ impl Rest {
             attribute_keys: BTreeMap::new(),
             shifting: &[],
             unique: &[],
-            bulk_fields: &[],
+            fits_bulk: |_| false,
             address_filter: None,
             quota: None,
             name_limit: 255,
@@ -151,9 +151,9 @@ impl Rest {
         Self { unique: properties, ..self }
     }
 
-    /// Creates that send no other fields than these may share a call.
-    pub fn in_bulk(self, bulk_fields: &'static [&'static str]) -> Self {
-        Self { bulk_fields, ..self }
+    /// Creates whose bodies pass the test may share a call.
+    pub fn in_bulk(self, fits_bulk: fn(&Map) -> bool) -> Self {
+        Self { fits_bulk, ..self }
     }
 
     /// The list filter that finds an existing one by address: `key=`, or `key=prefix`.

@@ -12,8 +12,8 @@ use crate::plan::Marker;
 use crate::resources::{Candidate, Class, Context, Found, Result};
 use crate::template::Value;
 
-/// As many ids as fit in a URL that any server takes.
-const MOST_FILTERS: usize = 90;
+/// Leaves a URL below the 4 KiB that any server takes.
+const LONGEST_QUERY: usize = 3600;
 
 impl Collection<'_> {
     /// `None` only ever comes from a 404: a list can leave things out.
@@ -54,7 +54,10 @@ impl Collection<'_> {
     /// Neutron's items whose `key` has any of these values.
     async fn matching(self, cloud: &Cloud, key: &str, values: &[String]) -> Result<Vec<Value>> {
         let mut calls = Vec::new();
-        for some in values.chunks(MOST_FILTERS) {
+        let encoded =
+            |value: &String| url::form_urlencoded::byte_serialize(value.as_bytes()).map(str::len).sum();
+        let longest = key.len() + "=&".len() + values.iter().map(encoded).max().unwrap_or(0);
+        for some in values.chunks((LONGEST_QUERY / longest).max(1)) {
             calls.push(async move {
                 let filters: Vec<_> = some.iter().map(|value| (key, value.as_str())).collect();
                 let mut items = self.list(cloud, &filters).await?;

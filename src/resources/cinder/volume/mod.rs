@@ -162,6 +162,8 @@ impl Resource for Volume {
         if cx.properties.flag("read_only").is_some() {
             settled(cx, Class::Broken).await?;
             update::set_read_only(cx).await?;
+            // The wait that follows is no longer the one for its creation.
+            return finish(&Context { resumed: true, ..cx.clone() }, Class::Broken).await;
         }
         finish(cx, Class::Broken).await
     }

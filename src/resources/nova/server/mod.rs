@@ -51,9 +51,9 @@ async fn finish(cx: &Context, server: &Value) -> Result<Outcome> {
     attributes::outcome(cx, server).await
 }
 
-async fn marked(cx: &Context) -> Result<Vec<Found>> {
+async fn marked(cx: &Context, tag: &str) -> Result<Vec<Found>> {
     let tagged = cx.cloud()?.microversion(Compute).await? >= boot::TAGS_AT_BOOT;
-    let filter = [("tags", cx.marker.stack())];
+    let filter = [("tags", tag)];
     SERVERS.marked(cx, if tagged { &filter } else { &[] }, key_values::marker).await
 }
 
@@ -68,11 +68,11 @@ impl Resource for Server {
     }
 
     async fn find(&self, cx: &Context) -> Result<Option<Vec<String>>> {
-        Ok(Some(key_values::own(cx, marked(cx).await?)))
+        Ok(Some(key_values::own(cx, marked(cx, cx.marker.as_str()).await?)))
     }
 
     async fn find_marked(&self, cx: &Context) -> Result<Vec<Found>> {
-        marked(cx).await
+        marked(cx, cx.marker.stack()).await
     }
 
     async fn complete(&self, cx: &Context) -> Result<Outcome> {
