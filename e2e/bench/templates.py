@@ -27,9 +27,9 @@ def tier(size: int) -> Json:
             f"server{n}": resource(
                 "OS::Nova::Server", image="tiny", flavor="m1.tiny", networks=[{"port": port}]
             ),
-            f"address{n}": resource(
-                "OS::Neutron::FloatingIP", floating_network="public", port_id=port
-            ),
+            # Heat does not always see by itself that the address needs the router's interface.
+            f"address{n}": {"depends_on": "link"}
+            | resource("OS::Neutron::FloatingIP", floating_network="public", port_id=port),
             f"volume{n}": resource("OS::Cinder::Volume", size=1),
             f"attachment{n}": resource(
                 "OS::Cinder::VolumeAttachment",

@@ -8,6 +8,7 @@ import pytest
 
 from harness import eventually, tier
 from harness.fault_proxy import Call, Reply
+from harness.hot import idle_server, template
 from harness.objects import condition
 
 NET = "heat_template_version: 2021-04-16\nresources: {net: {type: OS::Neutron::Net}}"
@@ -94,6 +95,27 @@ def test_a_create_that_times_out_and_arrives_after_its_retry_is_swept(new_operat
     ready.set()
     assert arrived.wait(60)
     eventually(lambda: [item.id for item in ns.project.leftovers()] == [kept], "the sweep")
+
+
+def test_a_servers_own_port_that_arrives_after_the_server_is_swept(proxied_ns, proxy):
+    held = []
+
+    def hold_the_first_port(call):
+        if not (call.is_write and call.path.endswith("/ports")):
+            return call.forward()
+        proxy.rule = Call.forward
+        return held.append(call)
+
+    proxy.rule = hold_the_first_port
+    box = idle_server(networks=[{"subnet": "private"}])
+    server = proxied_ns.stack("box", template({"box": box})).wait_ready().id("box")
+    assert held[0].forward().status == 201
+
+    def holders():
+        left = proxied_ns.project.leftovers()
+        return [item.body["device_id"] for item in left if item.kind == "ports"]
+
+    eventually(lambda: holders() == [server], lambda: f"the sweep, and not {holders()}")
 
 
 class Killer:

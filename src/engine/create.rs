@@ -9,7 +9,7 @@ use super::Standing;
 use super::retry::may_pass;
 use super::run::Run;
 use crate::openstack::Class;
-use crate::plan::{Entry, Marker};
+use crate::plan::{Entry, Marker, Phase};
 use crate::resources::{Context, Error, Host, Resource, Result};
 use crate::template::Outcome;
 
@@ -40,7 +40,10 @@ impl Run {
     async fn prepare(&self, kind: &dyn Resource, cx: &mut Context, in_doubt: bool) -> Result<()> {
         let mut backoff = self.backoff();
         while let Err(error) = kind.prepare(cx).await {
-            self.ledger().edit(&cx.marker, |entry| entry.open_intent = in_doubt);
+            self.ledger().edit(&cx.marker, |entry| {
+                entry.open_intent = in_doubt;
+                entry.doubted = (error.class == Class::Uncertain).then(Timestamp::now).or(entry.doubted);
+            });
             if !may_pass(&error) {
                 return Err(error);
             }
@@ -155,7 +158,12 @@ impl Run {
         let entries: Vec<Entry> = self.ledger().read(|all| all.iter().filter(doubtful).cloned().collect());
         let sweep = async |entry: &Entry| {
             let watched = self.time_since_doubt(entry) < self.setting.settle * WATCHED_FOR;
-            self.delete_copies(self.kind(&entry.type_name)?, &self.context(entry), entry.id.as_ref()).await?;
+            let (kind, cx) = (self.kind(&entry.type_name)?, self.context(entry));
+            self.delete_copies(kind, &cx, entry.id.as_ref()).await?;
+            // In any other state, a part that is not in use may be about to be.
+            if entry.phase == Phase::Ready && !entry.released {
+                self.retry(&cx, || kind.sweep(&cx)).await?;
+            }
             if watched {
                 self.setting.board.revisit(self.setting.settle);
             } else {

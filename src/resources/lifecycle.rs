@@ -125,6 +125,12 @@ pub trait Resource: Rules {
         Ok(())
     }
 
+    /// Removes the copies that late calls of [`prepare`](Self::prepare) made. Called for a finished resource,
+    /// for a while after one of its calls went unanswered.
+    async fn sweep(&self, _cx: &Context) -> Result<()> {
+        Ok(())
+    }
+
     /// Takes the place of `delete` and `clean_up` when the cloud's resource is to stay: releases only what
     /// Hotplate holds for it in the cluster.
     async fn abandon(&self, _cx: &Context) -> Result<()> {

@@ -119,6 +119,10 @@ impl Resource for Server {
         guest::close(cx).await
     }
 
+    async fn sweep(&self, cx: &Context) -> Result<()> {
+        ports::sweep_duplicates(cx).await
+    }
+
     async fn abandon(&self, cx: &Context) -> Result<()> {
         guest::abandon(cx).await
     }
