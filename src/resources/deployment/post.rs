@@ -133,7 +133,7 @@ impl Watch {
     ) -> impl Future<Output = ()> + use<'w> {
         let pause = match mailbox.route {
             Route::TempUrl(_) => {
-                (self.since.elapsed() / 10).clamp(Duration::from_millis(200), Duration::from_secs(5))
+                (self.since.elapsed() / 10).clamp(Duration::from_millis(100), Duration::from_secs(5))
             }
             Route::Endpoint { .. } => longest,
         };

@@ -45,7 +45,7 @@ class Poller:
             # The next run often follows from the last one's result, so no time is lost after one.
             if not (was_busy or busy) and self._entries == known:
                 # Swift answers at once. After a held request nothing is left of the interval.
-                interval = 1 if began - self._changed_at < IDLE_AFTER else 4
+                interval = 0.5 if began - self._changed_at < IDLE_AFTER else 4
                 time.sleep(max(0, began + interval - time.monotonic()))
 
     def _fetch(self, hold: bool) -> bool:
