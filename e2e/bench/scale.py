@@ -14,6 +14,8 @@ Case = Callable[[Hotplate, int], AbstractContextManager[Callable[[], object]]]
 
 
 def _growth(rig: Rig, what: str, size: int, case: Case, most_memory: int = 0) -> Iterator[Row]:
+    idle_writes: list[float] = []
+
     def measure(count: int) -> dict[str, float]:
         with rig.hotplate() as hotplate:
             with case(hotplate, count) as work:
@@ -22,12 +24,13 @@ def _growth(rig: Rig, what: str, size: int, case: Case, most_memory: int = 0) ->
                 after = writes.once_quiet(hotplate.ns)
             peak = peak_memory(hotplate.processes())
             restart = _restart(hotplate)
+            idle_writes.append(writes.once_quiet(hotplate.ns).calls - after.calls)
             return {
                 "time": took,
                 "peak memory": max(peak, peak_memory(hotplate.processes())),
                 "written": (after.size - before.size) / 2**20,
                 "restart": restart,
-                "idle": writes.once_quiet(hotplate.ns).calls - after.calls,
+                "idle": idle_writes[-1],
                 "delete": seconds(lambda: hotplate.delete(hotplate.ns.names("Stack"))),
             }
 
@@ -44,7 +47,7 @@ def _growth(rig: Rig, what: str, size: int, case: Case, most_memory: int = 0) ->
             f"10 x, and {cap} MiB" if cap else "10 x",
             round(large / small) <= 10 and (not cap or large <= cap),
         )
-    idle, check = got["large.idle"], f"all checked in {got['large.restart']:.1f} s"
+    idle, check = sum(idle_writes), f"all checked in {got['large.restart']:.1f} s"
     yield Row(
         f"{title}: writes when idle and after a restart", f"{idle:.0f}", check, "", "0", not idle
     )

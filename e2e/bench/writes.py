@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from harness.kube import Kube
 
+# Without delete_collection, by which Kubernetes empties the namespace of the round before.
 _SAMPLE = re.compile(
     r'^apiserver_request_body_size_bytes_(count|sum)\{group="[^"]*",'
-    r'resource="(?:secrets|events|stacks|softwaredeployments)",verb="\w+"\} (\S+)$',
+    r'resource="(?:secrets|events|stacks|softwaredeployments)",'
+    r'verb="(?:create|update|patch|delete)"\} (\S+)$',
     re.MULTILINE,
 )
 
