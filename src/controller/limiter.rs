@@ -66,7 +66,7 @@ impl FairLimiter {
             places: Places::new(PLACES),
             starting: [24, 24].map(Semaphore::new),
             starting_of_tenant: Shares::new(16),
-            notices: Semaphore::new(2),
+            notices: Semaphore::new(1),
         }
     }
 

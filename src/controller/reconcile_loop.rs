@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures::FutureExt;
+use tokio::time::Instant;
 
 use super::Operator;
 use super::conditions::ObjectState;
@@ -19,6 +20,8 @@ use crate::engine::Failure;
 
 /// A shorter wait is not worth a write.
 const WAIT_SHOWN_AFTER: Duration = Duration::from_secs(3);
+/// As a multiple of the time that the notice took.
+const REST_AFTER_NOTICE: u32 = 2;
 const WAITING: &str = "waiting for its turn: the operator has as many runs in progress as it allows";
 
 pub trait Reconcile: Send + Sync {
@@ -124,7 +127,13 @@ where
             schedule.resume();
         }
     };
+    let began = Instant::now();
     Box::pin(show).await;
-    drop(permit);
+    // Thousands of notices in a row would take the API server from the runs.
+    tokio::select! {
+        biased;
+        turn = &mut turn => return turn,
+        () = tokio::time::sleep(began.elapsed() * REST_AFTER_NOTICE) => drop(permit),
+    }
     turn.await
 }

@@ -323,15 +323,15 @@ impl Run {
 #[async_trait]
 impl RecordAccess for Run {
     fn saved(&self, marker: &Marker, key: &str) -> Option<Value> {
-        self.record().read(|entries| entries.get(marker)?.data.get(key).cloned())
+        self.record().read(|entries| entries.get(marker)?.data.read(key))
     }
 
     fn set(&self, marker: &Marker, key: &str, value: Value) {
         self.record().edit(marker, |entry| {
             if value.is_null() {
-                entry.data.shift_remove(key);
+                entry.data.remove(key);
             } else {
-                entry.data.insert(key.to_owned(), value);
+                entry.data.insert(key, &value);
             }
         });
     }

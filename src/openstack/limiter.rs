@@ -11,6 +11,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::Service;
 
+/// A user may have so many writes to one service in flight, unless the limit is too low for that.
+const FEWEST_WRITES: usize = 6;
+
 pub(super) struct CallLimiter {
     limit: usize,
     all: Semaphore,
@@ -35,9 +38,16 @@ impl CallLimiter {
         Self { limit, all: Semaphore::new(limit), services: Mutex::default() }
     }
 
+    /// More writes at once to one service mostly queue there, and would hold the permits that another service's calls
+    /// need to begin their own long work.
+    fn share_of_user(&self, writes: bool) -> usize {
+        let most = self.limit - self.limit / 4;
+        if writes { most.min(FEWEST_WRITES.max(self.limit / 4)) } else { most }
+    }
+
     pub async fn take(&self, queues: &UserQueues, service: Service, writes: bool) -> Option<CallPermit<'_>> {
         let new = || {
-            let share = Arc::new(Semaphore::new(self.limit - self.limit / 4));
+            let share = Arc::new(Semaphore::new(self.share_of_user(writes)));
             Arc::new(UserQueue { share, turnstile: tokio::sync::Mutex::default() })
         };
         let queue = queues.0.lock().entry((service, writes)).or_insert_with(new).clone();
@@ -65,6 +75,15 @@ mod tests {
         let held = [flood(&huge, Network), flood(&small, Network), flood(&third, Volume)];
         assert_eq!(held.each_ref().map(Vec::len), [6, 1, 1]);
         assert!(flood(&third, Compute).is_empty());
+    }
+
+    #[test]
+    fn slow_writes_to_one_service_leave_a_user_as_many_to_another() {
+        let (limiter, queues) = (CallLimiter::new(32), UserQueues::default());
+        let flood = |service| {
+            std::iter::from_fn(|| limiter.take(&queues, service, true).now_or_never()?).collect::<Vec<_>>()
+        };
+        assert_eq!([Network, Compute, Volume].map(flood).each_ref().map(Vec::len), [8; 3]);
     }
 
     #[test]

@@ -72,7 +72,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             addresses: AddressPolicy::default(),
-            concurrency: 8,
+            concurrency: 32,
             timeout: Duration::from_secs(60),
             on_call: None,
         }

@@ -343,7 +343,7 @@ fn updated(planner: &Planner, entry: &Entry, node: &Node, decision: &Decision) -
         outcome.attributes.retain(|name, _| !rules.is_changed_by(name, &edit.changed));
         entry.finish(outcome);
         entry.properties.clone_from(&node.properties);
-        entry.data.clear();
+        entry.data = Default::default();
     }
     entry
 }

@@ -1,20 +1,22 @@
 //! All entries of a stack, indexed by marker, path and id.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use super::{Entry, Marker, Phase, Transfer};
 use crate::template::DeletionPolicy;
 
 #[derive(Clone, Debug, Default)]
 pub struct Entries {
-    by_marker: HashMap<Marker, Entry>,
+    /// An entry is large, and is shared so that a copy of all of them is not.
+    by_marker: HashMap<Marker, Arc<Entry>>,
     by_path: BTreeMap<String, BTreeSet<(u32, Marker)>>,
     by_id_or_reference: HashMap<String, Vec<Marker>>,
 }
 
 impl Entries {
     pub fn get(&self, marker: &Marker) -> Option<&Entry> {
-        self.by_marker.get(marker)
+        self.by_marker.get(marker).map(Arc::as_ref)
     }
 
     /// By path, and oldest first within one.
@@ -87,7 +89,7 @@ impl Entries {
         for text in entry.id_and_reference() {
             self.by_id_or_reference.entry(text.to_owned()).or_default().push(entry.marker.clone());
         }
-        self.by_marker.insert(entry.marker.clone(), entry);
+        self.by_marker.insert(entry.marker.clone(), Arc::new(entry));
     }
 
     pub fn remove(&mut self, marker: &Marker) -> Option<Entry> {
@@ -106,6 +108,6 @@ impl Entries {
                 }
             }
         }
-        Some(entry)
+        Some(Arc::unwrap_or_clone(entry))
     }
 }

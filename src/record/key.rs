@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 
 use serde::de::DeserializeOwned;
 
-use crate::template::{Map, Value};
+use super::SavedData;
+use crate::template::Value;
 
 /// Its name and its shape are stored data, which every later release must read.
 pub struct Key<T>(&'static str, PhantomData<fn() -> T>);
@@ -29,14 +30,14 @@ impl<T> Key<T> {
 
 impl<T: DeserializeOwned> Key<T> {
     /// The value in an entry's data, unless there is none of this shape.
-    pub fn get(self, data: &Map) -> Option<T> {
-        T::deserialize(data.get(self.0)?).ok()
+    pub fn get(self, data: &SavedData) -> Option<T> {
+        data.read(self.0)
     }
 }
 
 impl<T: Into<Value>> Key<T> {
-    pub fn set(self, data: &mut Map, value: T) {
-        data.insert(self.0.to_owned(), value.into());
+    pub fn set(self, data: &mut SavedData, value: T) {
+        data.insert(self.0, &value.into());
     }
 }
 

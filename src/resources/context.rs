@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use super::{Class, Error, Key, Result, map_of};
 use crate::openstack::Cloud;
 use crate::plan::{ComputedResource, Difference};
-use crate::record::Marker;
 use crate::record::key::{DELETES_CALLED_OFF, PHYSICAL_NAME};
+use crate::record::{Marker, SavedData};
 use crate::software::GuestAccess;
 use crate::template::{Map, Outcome, Properties, Value};
 
@@ -24,7 +24,7 @@ pub struct Peer {
     pub properties: Properties,
     pub outcome: Outcome,
     /// What it [saved](Context::save). For a group, its memory is under `memory`.
-    pub data: Map,
+    pub data: SavedData,
     /// Hotplate did not make it.
     pub external: bool,
     /// This run has a permit to delete it, and no policy asks to retain it or to take a snapshot first.

@@ -22,10 +22,7 @@ pub fn views_of_stack(
     let show = |entry: &Entry| {
         let note = progress.read(|report| report.notes.get(entry.shown_path()).cloned());
         let saved = saved_state(entry, &head.namespace, mailboxes);
-        (
-            entry.shown_path().to_owned(),
-            ViewContent { state: state(entry, note, saved.as_ref()), saved, is_urgent: true },
-        )
+        (entry.shown_path().to_owned(), ViewContent { state: state(entry, note, saved.as_ref()), saved })
     };
     entries.iter().filter(|entry| is_deployment(&entry.type_name)).filter(newest).map(show).collect()
 }

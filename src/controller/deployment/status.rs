@@ -1,5 +1,6 @@
 //! A SoftwareDeployment's status, for standalone ones and views alike.
 
+use kube::api::ObjectMeta;
 use kube::{Client, ResourceExt};
 use parking_lot::Mutex;
 use tokio::time::sleep;
@@ -42,12 +43,11 @@ pub fn saved_state(
 /// Nothing of a sensitive run gets past this but its exit status, the names of its outputs, and those that its config declares
 /// not to be sensitive.
 pub fn settle(
-    object: &SoftwareDeployment,
+    generation: i64,
+    before: &[Condition],
     state: &ObjectState,
     saved: Option<&deployment::DeploymentState>,
 ) -> SoftwareDeploymentStatus {
-    let generation = object.metadata.generation.unwrap_or_default();
-    let before = object.status.as_ref().map_or(&[][..], |status| &status.conditions);
     let mut status = SoftwareDeploymentStatus {
         observed_generation: Some(generation),
         conditions: state.conditions(before, generation),
@@ -82,12 +82,10 @@ pub fn settle(
 
 pub async fn write(
     client: &Client,
-    object: &SoftwareDeployment,
+    object: &ObjectMeta,
     status: &SoftwareDeploymentStatus,
 ) -> Result<(), Failure> {
-    write_status(client, &resource_of(OwnerKind::Deployment), &object.metadata, status)
-        .await
-        .map_err(status_failure)
+    write_status(client, &resource_of(OwnerKind::Deployment), object, status).await.map_err(status_failure)
 }
 
 /// Writes a standalone deployment's status during and after one run.
@@ -171,10 +169,11 @@ impl<'a> DeploymentStatusWriter<'a> {
             }
             other => other.clone(),
         };
-        let status = settle(&object, &state, self.state().as_ref());
+        let before = object.status.as_ref().map_or(&[][..], |status| &status.conditions);
+        let generation = object.metadata.generation.unwrap_or_default();
+        let status = settle(generation, before, &state, self.state().as_ref());
         if object.status.as_ref() != Some(&status) {
-            write(&self.operator.client, &object, &status).await?;
-            let before = object.status.as_ref().map_or(&[][..], |status| &status.conditions);
+            write(&self.operator.client, &object.metadata, &status).await?;
             self.operator.events.publish_state_change(&object, before, &state);
             self.object.lock().status = Some(status);
         }

@@ -1,17 +1,18 @@
 //! The SoftwareDeployment objects that show a Stack's own deployments and a group's members. The operator reads nothing back
 //! from them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{HashMap, HashSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::api::{DeleteParams, ListParams, PostParams};
+use kube::api::{DeleteParams, ListParams, ObjectMeta, PostParams};
 use kube::{Api, Client, Resource, ResourceExt};
 use parking_lot::Mutex;
 
 use super::status::{settle, write};
 use crate::api::{
-    ManagedBy, ManagerKind, SHARD_LABEL, SoftwareDeployment, SoftwareDeploymentSpec, SoftwareDeploymentStatus,
+    Condition, ManagedBy, ManagerKind, SHARD_LABEL, SoftwareDeployment, SoftwareDeploymentSpec,
+    SoftwareDeploymentStatus,
 };
 use crate::controller::conditions::ObjectState;
 use crate::engine::Failure;
@@ -25,7 +26,44 @@ const AT_ONCE: usize = 8;
 const PAGE: u32 = 250;
 const LONGEST_NAME: usize = 240;
 
-type ByPath = HashMap<String, SoftwareDeployment>;
+type ByPath = HashMap<String, KnownView>;
+/// A path, with what its view is to say unless that is to go.
+type Due = (String, Option<ViewContent>);
+
+/// No more of a view than the next write needs, since a group may have thousands.
+struct KnownView {
+    name: String,
+    uid: Option<String>,
+    generation: i64,
+    conditions: Vec<Condition>,
+    status_digest: String,
+}
+
+impl KnownView {
+    fn of(view: SoftwareDeployment) -> Self {
+        let status = view.status.unwrap_or_default();
+        Self {
+            name: view.metadata.name.unwrap_or_default(),
+            uid: view.metadata.uid,
+            generation: view.metadata.generation.unwrap_or_default(),
+            status_digest: digest(&status),
+            conditions: status.conditions,
+        }
+    }
+
+    /// The status to write, unless it has that already.
+    fn next_status(&self, wanted: &ViewContent) -> Option<SoftwareDeploymentStatus> {
+        let status = settle(self.generation, &self.conditions, &wanted.state, wanted.saved.as_ref());
+        (digest(&status) != self.status_digest).then_some(status)
+    }
+}
+
+fn digest(status: &SoftwareDeploymentStatus) -> String {
+    // The API server sorts the keys.
+    let mut status = serde_json::to_value(status).unwrap_or_default();
+    status.sort_all_objects();
+    fingerprint(status.to_string())
+}
 
 pub struct Views {
     api: Api<SoftwareDeployment>,
@@ -54,9 +92,13 @@ impl Views {
         self.known.lock().is_some()
     }
 
-    /// Writes what differs, and returns false if `most_writes` were too few for that or a call failed. Nothing
-    /// depends on views, so a failure is only logged.
-    pub async fn sync(&self, shown: BTreeMap<String, ViewContent>, most_writes: usize) -> bool {
+    /// Writes what differs, in the order of `shown`, and takes no more of that than it can write. Returns false if
+    /// `most_writes` were too few or a call failed. Nothing depends on views, so a failure is only logged.
+    pub async fn sync(
+        &self,
+        shown: impl Iterator<Item = (String, ViewContent)> + Send,
+        most_writes: usize,
+    ) -> bool {
         let known = self.known.lock().take();
         let written = self.write(known, shown, most_writes).await;
         written.inspect_err(|failure| tracing::warn!("{failure}")).unwrap_or(false)
@@ -65,39 +107,52 @@ impl Views {
     async fn write(
         &self,
         known: Option<ByPath>,
-        shown: BTreeMap<String, ViewContent>,
+        mut shown: impl Iterator<Item = (String, ViewContent)> + Send,
         most_writes: usize,
     ) -> Result<bool, Failure> {
         let mut known = match known {
             Some(known) => known,
             None => self.list().await?,
         };
-        let outdated = shown.iter().filter(|(path, wanted)| {
-            known
-                .get(*path)
-                .map_or(!self.is_deleting, |view| view.status.as_ref() != Some(&wanted.status(view)))
-        });
-        let (urgent, others): (Vec<_>, Vec<_>) = outdated.partition(|(_, wanted)| wanted.is_urgent);
-        let outdated = urgent.into_iter().chain(others);
-        let unwanted = known.keys().filter(|path| !shown.contains_key(*path));
-        let due: Vec<String> = outdated.map(|(path, _)| path).chain(unwanted).cloned().collect();
-        let complete = due.len() <= most_writes;
-        let due: Vec<_> = due.into_iter().take(most_writes).map(|path| (known.remove(&path), path)).collect();
-        let shown = &shown;
-        let show = |(view, path): (_, String)| async move {
-            Ok::<_, Failure>(
-                self.show(&path, shown.get(&path), view).await?.and_then(|view| self.by_path(view)),
-            )
+        let (mut wanted, mut room) = (HashSet::new(), most_writes);
+        let is_complete = loop {
+            // With no room left, one more tells whether anything is left.
+            let due = self.next_due(&known, &mut shown, &mut wanted, room.clamp(1, VIEW_WRITES));
+            if due.is_empty() || room == 0 {
+                break due.is_empty();
+            }
+            room -= due.len();
+            let work: Vec<_> = due.into_iter().map(|due| (known.remove(&due.0), due)).collect();
+            let written =
+                stream::iter(work).map(|(view, due)| self.show(due, view)).buffer_unordered(AT_ONCE);
+            known.extend(written.try_collect::<Vec<_>>().await?.into_iter().flatten());
         };
-        let written: Vec<_> = stream::iter(due).map(show).buffer_unordered(AT_ONCE).try_collect().await?;
-        known.extend(written.into_iter().flatten());
         *self.known.lock() = Some(known);
-        Ok(complete)
+        Ok(is_complete)
     }
 
-    fn by_path(&self, view: SoftwareDeployment) -> Option<(String, SoftwareDeployment)> {
+    /// `wanted` gathers the paths of `shown`. Once that has run out, the other views are due to be deleted.
+    fn next_due(
+        &self,
+        known: &ByPath,
+        shown: &mut impl Iterator<Item = (String, ViewContent)>,
+        wanted: &mut HashSet<String>,
+        most: usize,
+    ) -> Vec<Due> {
+        let is_outdated = |(path, content): &(String, ViewContent)| {
+            wanted.insert(path.clone())
+                && known.get(path).map_or(!self.is_deleting, |view| view.next_status(content).is_some())
+        };
+        let mut due: Vec<Due> =
+            shown.filter(is_outdated).take(most).map(|(path, content)| (path, Some(content))).collect();
+        let unwanted = known.keys().filter(|path| !wanted.contains(*path));
+        due.extend(unwanted.take(most - due.len()).map(|path| (path.clone(), None)));
+        due
+    }
+
+    fn by_path(&self, view: SoftwareDeployment) -> Option<(String, KnownView)> {
         let place = view.spec.managed_by.as_ref().filter(|place| place.name == self.owner.name)?;
-        Some((place.resource.clone(), view))
+        Some((place.resource.clone(), KnownView::of(view)))
     }
 
     async fn list(&self) -> Result<ByPath, Failure> {
@@ -118,25 +173,32 @@ impl Views {
     /// Returns the view as it is afterwards.
     async fn show(
         &self,
-        path: &str,
-        wanted: Option<&ViewContent>,
-        view: Option<SoftwareDeployment>,
-    ) -> Result<Option<SoftwareDeployment>, Failure> {
+        (path, wanted): Due,
+        view: Option<KnownView>,
+    ) -> Result<Option<(String, KnownView)>, Failure> {
         let view = match view {
-            None => self.create(path).await.map_err(|error| kubernetes_failure("creating a view", &error))?,
+            None => {
+                let created = self.create(&path).await;
+                created.map_err(|error| kubernetes_failure("creating a view", &error))?.map(KnownView::of)
+            }
             view => view,
         };
         let Some(mut view) = view else { return Ok(None) };
         let Some(wanted) = wanted else {
-            let deleted = unless_gone(self.api.delete(&view.name_any(), &DeleteParams::default()).await);
+            let deleted = unless_gone(self.api.delete(&view.name, &DeleteParams::default()).await);
             return deleted.map(|_| None).map_err(|error| kubernetes_failure("deleting a view", &error));
         };
-        let status = wanted.status(&view);
-        if view.status.as_ref() != Some(&status) {
-            write(&self.api.clone().into_client(), &view, &status).await?;
-            view.status = Some(status);
+        if let Some(status) = view.next_status(&wanted) {
+            let metadata = ObjectMeta {
+                namespace: Some(self.owner.namespace.clone()),
+                name: Some(view.name.clone()),
+                uid: view.uid.clone(),
+                ..ObjectMeta::default()
+            };
+            write(&self.api.clone().into_client(), &metadata, &status).await?;
+            (view.status_digest, view.conditions) = (digest(&status), status.conditions);
         }
-        Ok(Some(view))
+        Ok(Some((path, view)))
     }
 
     /// An object that is not this view is never written to, so the view may get its second name, or none.
@@ -168,14 +230,6 @@ impl Views {
 pub struct ViewContent {
     pub state: ObjectState,
     pub saved: Option<DeploymentState>,
-    /// It is written before those that only wait.
-    pub is_urgent: bool,
-}
-
-impl ViewContent {
-    fn status(&self, view: &SoftwareDeployment) -> SoftwareDeploymentStatus {
-        settle(view, &self.state, self.saved.as_ref())
-    }
 }
 
 /// `OWNER.PATH` as far as a name can spell it, and the same with a digest.

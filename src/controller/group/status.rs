@@ -13,7 +13,7 @@ use crate::controller::conditions::{ObjectState, shorten, status_failure, write_
 use crate::controller::deployment::{VIEW_WRITES, ViewContent, Views, saved_state};
 use crate::controller::index::resource_of;
 use crate::controller::reconciler::{BETWEEN_WRITES, CurrentRun, FIRST_WRITE};
-use crate::engine::{Failure, ProgressReport, Reason, RolloutReport};
+use crate::engine::{Failure, MemberReport, ProgressReport, Reason, RolloutReport};
 use crate::inputs::GroupInputs;
 use crate::resources::deployment::DeploymentState;
 use crate::store::OwnerKind;
@@ -127,21 +127,20 @@ impl<'a> GroupStatusWriter<'a> {
 
     /// See [`Views::sync`].
     pub async fn show_members(&self, most_writes: usize) -> bool {
-        let shown = self.run.progress.read(|progress| {
-            let view = |server: Server<'_>| {
-                let saved = self.saved(server);
-                let is_urgent = server.member_state() < MemberState::Pending;
-                (
-                    server.report.name.clone(),
-                    ViewContent { state: server.state(progress, saved.as_ref()), saved, is_urgent },
-                )
-            };
-            Some(servers(progress.rollout.as_ref()?).map(view).collect())
+        let listed = self.run.progress.read(|progress| {
+            let mut all: Vec<Server> = servers(progress.rollout.as_ref()?).collect();
+            // Those that only wait, or are done, come last.
+            all.sort_by_key(|server| server.member_state() >= MemberState::Pending);
+            Some(all.into_iter().map(|server| (server.report.clone(), server.is_leaving)).collect::<Vec<_>>())
         });
-        match shown {
-            Some(shown) => self.views.sync(shown, most_writes).await,
-            None => true,
-        }
+        let Some(listed) = listed else { return true };
+        let view = |(report, is_leaving): (MemberReport, bool)| {
+            let server = Server { report: &report, is_leaving };
+            let saved = self.saved(server);
+            let state = self.run.progress.read(|progress| server.state(progress, saved.as_ref()));
+            (report.name, ViewContent { state, saved })
+        };
+        self.views.sync(listed.into_iter().map(view), most_writes).await
     }
 
     fn members(&self, progress: &ProgressReport) -> Vec<MemberStatus> {

@@ -120,7 +120,7 @@ impl<'a> StackStatusWriter<'a> {
         let Some(record) = self.run.record.get() else { return true };
         let shown = views_of_stack(record, &self.run.progress, &self.operator.mailboxes);
         shown.is_empty() && !self.views.is_listed() && !self.may_have_had_deployments()
-            || self.views.sync(shown, most_writes).await
+            || self.views.sync(shown.into_iter(), most_writes).await
     }
 
     /// Whether the Stack's last status leaves room for one.

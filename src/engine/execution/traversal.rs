@@ -56,7 +56,7 @@ impl<'a> Traversal<'a> {
         entry.requires = requires;
         entry.role = role;
         if entry.type_name != composite.type_name {
-            entry.data.shift_remove(MASKED_TYPE.name());
+            entry.data.remove(MASKED_TYPE.name());
         }
         entry.type_name = composite.type_name;
         entry.id = Some(composite.id);

@@ -152,7 +152,7 @@ fn digest(difference: &Difference) -> String {
 fn store(run: &Run, marker: &Marker, known: Map) {
     run.record().edit(marker, |entry| {
         if known.is_empty() {
-            entry.data.shift_remove(NORMALISED.name());
+            entry.data.remove(NORMALISED.name());
         } else {
             NORMALISED.set(&mut entry.data, known);
         }

@@ -115,9 +115,9 @@ impl Goal {
         match message.zip(self.inputs.clone()) {
             Some((message, inputs)) => {
                 let saved = SavedError { inputs, run: mark(state), message };
-                entry.data.insert(ERROR.name().to_owned(), json!(saved));
+                entry.data.insert(ERROR.name(), &json!(saved));
             }
-            None => drop(entry.data.shift_remove(ERROR.name())),
+            None => entry.data.remove(ERROR.name()),
         }
     }
 }

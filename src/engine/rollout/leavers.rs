@@ -163,7 +163,7 @@ impl Leaver {
         self.runs.acting.record().edit(self.deletion.permit.instance(), |entry| {
             entry.begin_delete();
             let departure = Departure { attempt: self.runs.attempt.clone(), error };
-            entry.data.insert(DEPARTURE.name().to_owned(), json!(departure));
+            entry.data.insert(DEPARTURE.name(), &json!(departure));
         });
     }
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Marker, Transfer, collect_strings};
+use super::{Marker, SavedData, Transfer, collect_strings};
 use crate::template::{DeletionPolicy, Existing, Map, Node, Outcome, Properties};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,7 +82,7 @@ pub struct Entry {
     pub latest: Map,
     /// What its type saved.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub data: Map,
+    pub data: SavedData,
     #[serde(default, skip_serializing_if = "is_default")]
     pub parent: Option<Marker>,
     /// What must outlive it, with all that its parents depend on.
@@ -233,10 +233,9 @@ impl Entry {
     /// Every text among its properties, attributes and saved data.
     pub fn texts(&self) -> Vec<&str> {
         let mut texts = Vec::new();
-        for map in
-            [&self.properties.values, &self.outcome.attributes, &self.data].into_iter().chain(&self.attempted)
-        {
-            map.values().for_each(|value| collect_strings(value, &mut texts));
+        let maps = [&self.properties.values, &self.outcome.attributes].into_iter().chain(&self.attempted);
+        for value in maps.flat_map(Map::values).chain(self.data.values()) {
+            collect_strings(value, &mut texts);
         }
         texts
     }

@@ -83,7 +83,7 @@ pub(super) async fn request(cx: &Context, server: &str, volume: &str, device: Op
 /// Waits for the attachment, and returns the volume.
 pub(super) async fn attached(cx: &Context, server: &str, volume: &str) -> Result<Value> {
     cx.waiting_for(format!("waiting for volume {volume} to be attached"));
-    let mut polling = Polling::QUICK.following("attach");
+    let mut polling = Polling::QUICK.following("attach", !cx.resumed);
     loop {
         let began = Instant::now();
         let judge = |live: Option<&Value>| {
@@ -133,7 +133,7 @@ pub async fn detach(cx: &Context, server: &str, volume: &str) -> Result<()> {
         }
         None => Ok(Some(())),
     };
-    VOLUMES.wait(cx, volume, Polling::QUICK, judge).await
+    VOLUMES.wait(cx, volume, Polling::QUICK.following("detach", true), judge).await
 }
 
 /// Returns whether there is a detach to wait for.

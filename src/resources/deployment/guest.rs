@@ -8,6 +8,7 @@ use super::deletion::{SKIP_DELETE, skips_delete};
 use super::mailbox_handle::{MAILBOX, MailboxHandle, lost};
 use super::poll;
 use crate::plan::{ComputedResource, SizeInput};
+use crate::record::SavedData;
 use crate::resources::{Context, Error, Key, Result, map_of};
 use crate::software::boot::{self, Format};
 use crate::software::{Mailbox, Purpose, RunProgress, agent};
@@ -28,8 +29,13 @@ pub fn is_server(type_name: &str) -> bool {
 }
 
 /// What changes with each rebuild, from a server's saved data.
-pub fn disk(data: &Map) -> String {
+pub fn disk(data: &SavedData) -> String {
     DISK.get(data).unwrap_or_default()
+}
+
+/// The same for a server of another stack, which the deployment's metadata describes.
+pub fn disk_named_by(cx: &Context) -> String {
+    cx.metadata.text(DISK.name()).unwrap_or_default().to_owned()
 }
 
 fn format(properties: &Properties) -> Format {
@@ -214,17 +220,17 @@ pub async fn finish_import(cx: &Context, purpose: Purpose) -> Result<()> {
 }
 
 /// `data` is that of a record's entry.
-pub fn has_mailbox(data: &Map) -> bool {
+pub fn has_mailbox(data: &SavedData) -> bool {
     data.contains_key(MAILBOX.name())
 }
 
 /// The id of a server's mailbox, from its entry's data.
-pub fn mailbox(data: &Map) -> Option<String> {
+pub fn mailbox(data: &SavedData) -> Option<String> {
     MAILBOX.get(data)
 }
 
 /// What a server's agent polls with, from its entry's data.
-pub fn collector(data: &Map) -> Option<&Value> {
+pub fn collector(data: &SavedData) -> Option<&Value> {
     data.get(COLLECTOR.name())
 }
 

@@ -14,7 +14,7 @@ pub fn next_runs(mut state: DeploymentState, cx: &Context) -> Result<Vec<RunActi
         server_id: cx.properties.text("server").unwrap_or_default().to_owned(),
         mailbox: polls.then(|| state.target.mailbox.clone().unwrap_or_default()),
         foreign: true,
-        disk: guest::disk(&cx.metadata.values),
+        disk: guest::disk_named_by(cx),
     };
     let replaced = state.start_run_if_needed(&wanted_at(cx, target)?, &cx.attempt);
     let own = state.unfinished_run().filter(|_| state.due).map(|run| run.action);

@@ -92,7 +92,7 @@ async fn target(cx: &Context) -> Result<ServerTarget> {
                 };
             }
             if cx.metadata.get("disk").is_some() {
-                target.disk = guest::disk(&cx.metadata.values);
+                target.disk = guest::disk_named_by(cx);
             } else if let Some(id) = &target.mailbox {
                 target.disk =
                     MailboxHandle::at(cx, id).read().await?.map(|mailbox| mailbox.disk).unwrap_or_default();

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::control::Retry;
 use super::run_state::{RunPhase, RunState};
+use crate::record::SavedData;
 use crate::resources::Key;
 use crate::software::{EndedBy, Job, RunAction, RunReport, fingerprint};
 use crate::template::{Map, Value};
@@ -95,7 +96,7 @@ impl DeploymentState {
     pub const KEY: Key<Self> = Key::new("deployment");
 
     /// The state in a record entry's data, if the entry is a deployment that has begun.
-    pub fn within(data: &Map) -> Option<Self> {
+    pub fn within(data: &SavedData) -> Option<Self> {
         Self::KEY.get(data)
     }
 

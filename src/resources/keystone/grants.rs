@@ -10,11 +10,12 @@ use super::{DOMAINS, PROJECTS, ROLES};
 use crate::openstack::Request;
 use crate::openstack::Service::Identity;
 use crate::plan::{Claim, Difference};
+use crate::record::SavedData;
 use crate::resources::rest::{claim_in, if_resolved};
 use crate::resources::{Context, Key, Result, difference};
 use crate::template::schema::{Property, list, string};
 use crate::template::value::is_known;
-use crate::template::{Invalid, Map, Properties, Value};
+use crate::template::{Invalid, Properties, Value};
 
 const PROPERTY: &str = "roles";
 /// The template's entries in their order, by id.
@@ -129,7 +130,7 @@ pub(super) async fn note_imported(cx: &Context) -> Result<()> {
 }
 
 /// Whether the saved data of two resources have a grant in common.
-pub(super) fn overlap(one: &Map, other: &Map) -> bool {
+pub(super) fn overlap(one: &SavedData, other: &SavedData) -> bool {
     let [one, other] = [one, other].map(|data| GRANTED.get(data).unwrap_or_default());
     one.iter().any(|grant| other.contains(grant))
 }

@@ -15,6 +15,7 @@ use super::spelling::{if_resolved, maybe_same, with_only};
 use super::{Collection, Usage, or_absent};
 use crate::plan::{Claim, Difference, Holds, Impact, Permit, Rules};
 use crate::record::Entry;
+use crate::record::SavedData;
 use crate::resources::resource_type::{Validate, WaitsFor};
 use crate::resources::{
     Class, Context, Described, Error, Handover, HeatResource, Inspected, Key, Observed, Peer, Resource,
@@ -112,12 +113,12 @@ struct Saved<L> {
 }
 
 /// The fields of the [`Link`] in this saved data, or null.
-pub fn ends_of(data: &Map) -> &Value {
+pub fn ends_of(data: &SavedData) -> &Value {
     data.get(LINK.name()).map_or(&Value::Null, |saved| &saved["ends"])
 }
 
 /// Whether the link with this saved data is Hotplate's to remove.
-pub fn is_made_here(data: &Map) -> bool {
+pub fn is_made_here(data: &SavedData) -> bool {
     data.get(LINK.name()).is_some_and(|saved| saved["verified"] == false)
 }
 

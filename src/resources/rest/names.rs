@@ -2,6 +2,7 @@
 
 use super::Collection;
 use crate::openstack::Service;
+use crate::record::SavedData;
 use crate::resources::{Candidate, Class, Context, Error, Key, Result, is_uuid};
 use crate::template::{Map, Selector, Value};
 
@@ -150,7 +151,7 @@ impl Collection<'_> {
     }
 
     /// What [`pin`](Self::pin) noted in this saved data.
-    pub(super) fn pinned<'a>(self, data: &'a Map, name: &str) -> Option<&'a str> {
+    pub(super) fn pinned<'a>(self, data: &'a SavedData, name: &str) -> Option<&'a str> {
         data.get(RESOLVED.name())?.get(self.pin_key(name))?.as_str()
     }
 

@@ -34,9 +34,10 @@ impl Polling {
         }
     }
 
-    /// The wait after a create call polls seldom until this work is usually nearly done, and then often.
-    pub const fn following(self, work: &'static str) -> Self {
-        Self { work: Some(work), ..self }
+    /// A wait that begins with this work polls seldom until that is usually nearly done, and then often. One that does
+    /// not, as after a crash, says nothing of how long the work takes.
+    pub fn following(self, work: &'static str, has_just_begun: bool) -> Self {
+        Self { work: has_just_begun.then_some(work), ..self }
     }
 
     /// Sleeps until the next poll of a wait that began at `since`.
@@ -72,8 +73,7 @@ impl Collection<'_> {
         judge: impl Fn(Option<&Value>) -> Result<Option<T>>,
     ) -> Result<T> {
         let (cloud, since) = (cx.cloud()?, Instant::now());
-        // Only a wait that begins with the work says how long that takes.
-        let work = polling.work.filter(|_| !cx.resumed);
+        let work = polling.work;
         // It is asked anew for each poll, since the first of a crowd to finish tells the others what to expect.
         let usual = || work.and_then(|work| cloud.usual_time(work)).unwrap_or_default();
         if work.is_some() {

@@ -65,8 +65,8 @@ async fn settled(cx: &Context, failure: Class) -> Result<Value> {
     };
     // Filling a volume takes far longer than making an empty one.
     let filled = ["image", "snapshot_id", "source_volid", "backup_id"].map(|key| cx.properties.text(key));
-    let polling =
-        Polling::QUICK.following(if filled == [None; 4] { "empty volume" } else { "filled volume" });
+    let work = if filled == [None; 4] { "empty volume" } else { "filled volume" };
+    let polling = Polling::QUICK.following(work, !cx.resumed);
     match VOLUMES.wait(cx, cx.id()?, polling, judge).await {
         Err(error) if error.class == failure && error.status.is_none() => Err(explained(cx, error).await),
         other => other,
@@ -125,7 +125,7 @@ pub async fn delete_volume(cx: &Context, id: &str, _: &Permit) -> Result<()> {
         };
         Err(obstacle.with_class(Class::Conflict))
     };
-    VOLUMES.wait(cx, id, Polling::QUICK, judge).await
+    VOLUMES.wait(cx, id, Polling::QUICK.following("volume deletion", refusal.is_none()), judge).await
 }
 
 #[async_trait]
@@ -195,6 +195,7 @@ impl Resource for ResourceType<Volume> {
         }
         cx.forget(key_values::IN_DOUBT)?;
         cx.forget(compare::RESTORED)?;
+        cx.record.read_back(&cx.marker, compare::differences(cx, &volume).await?);
         outcome(cx, &volume)
     }
 

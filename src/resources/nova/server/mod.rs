@@ -66,6 +66,13 @@ async fn finish(cx: &Context, server: &Value, change: Option<&UpdateRequest>) ->
     attributes::outcome(cx, server).await
 }
 
+/// Spares the engine a read of its own. After an error, the engine makes that read.
+async fn read_back(cx: &Context, server: &Value) {
+    if let Ok(differences) = Box::pin(drift::differences(cx, server)).await {
+        cx.record.read_back(&cx.marker, differences);
+    }
+}
+
 /// Notes what the create saved or would have, from the server as it is now.
 async fn recall(cx: &Context) -> Result<Value> {
     let live = SERVERS.read(cx, cx.id()?).await?.filter(|server| !state::is_deleted(server));
@@ -120,7 +127,8 @@ impl Resource for ResourceType<Server> {
 
     async fn complete(&self, cx: &Context) -> Result<Outcome> {
         guest::bind(cx).await?;
-        let mut server = state::settled(cx, Polling::SLOW.following("boot"), Class::Broken).await?;
+        let mut server =
+            state::settled(cx, Polling::SLOW.following("boot", !cx.resumed), Class::Broken).await?;
         if attributes::user_tags(&server).is_empty() && !cx.properties.list("tags").is_empty() {
             update::set_tags(cx).await?;
             server["tags"] = boot::tags(cx).into();
@@ -130,10 +138,8 @@ impl Resource for ResourceType<Server> {
         interfaces::associate_floating_ips(cx, &nic::applied(cx)?).await?;
         let outcome = finish(cx, &server, None).await?;
         // What follows changes the mappings of existing volumes, and so takes another read.
-        if disks::existing_volumes(&cx.properties).is_empty()
-            && let Ok(differences) = Box::pin(drift::differences(cx, &server)).await
-        {
-            cx.record.read_back(&cx.marker, differences);
+        if disks::existing_volumes(&cx.properties).is_empty() {
+            read_back(cx, &server).await;
         }
         // Last, because a server that fails before this is deleted, and must not take the volumes along.
         handover::adopt_volumes(cx).await.map(|()| outcome)
@@ -148,10 +154,12 @@ impl Resource for ResourceType<Server> {
         let change = &key_values::begin(cx, change, &["metadata"]).await?;
         update::apply(cx, change).await.map_err(attach::stop_retry_if_stuck)?;
         guest::bind(cx).await?;
-        let outcome =
-            finish(cx, &state::settled(cx, Polling::QUICK, Class::Invalid).await?, Some(change)).await?;
+        let server = state::settled(cx, Polling::QUICK, Class::Invalid).await?;
+        let outcome = finish(cx, &server, Some(change)).await?;
         cx.forget(key_values::IN_DOUBT)?;
-        cx.forget(spelling::APPLIED_AS).map(|()| outcome)
+        cx.forget(spelling::APPLIED_AS)?;
+        read_back(cx, &server).await;
+        Ok(outcome)
     }
 
     async fn unchanged(&self, cx: &Context, change: &UpdateRequest) -> Result<BTreeSet<String>> {

@@ -129,7 +129,7 @@ async fn wait_until_deleted(cx: &Context, or_softly: bool) -> Result<bool> {
             _ => fault(server).map_or(Ok(None), |fault| Err(Error::new(Class::Conflict, fault))),
         },
     };
-    servers(cx).await?.wait(cx, cx.id()?, Polling::QUICK, judge).await
+    servers(cx).await?.wait(cx, cx.id()?, Polling::QUICK.following("server deletion", or_softly), judge).await
 }
 
 /// Makes an image of the server. Its name holds the marker's nonce, so that it is found after a lost reply.

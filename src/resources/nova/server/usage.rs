@@ -112,7 +112,7 @@ mod tests {
             "block_device_mapping_v2": [{"volume_id": "v"}],
         }))
         .into();
-        server.data = map(json!({"interfaces": [{"network": "n"}, {"port": "p"}]}));
+        server.data.insert("interfaces", &json!([{"network": "n"}, {"port": "p"}]));
         for (other, blocked, unlinked) in [
             (entry("OS::Nova::KeyPair", "k", json!({})), false, false),
             (entry("OS::Glance::Image", "i", json!({})), false, false),
