@@ -5,24 +5,21 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 
 from harness import fault_proxy, namespace
 from harness import hostile as cases
 from harness.fault_proxy import Call, Reply
 from harness.hostile import Hostile
-from harness.namespace import Namespace
 from harness.objects import condition
-from harness.operator import Operator
 
 from . import templates
-from .clearing import apply_unseen
-from .engines import build, peak_memory, until
+from .clearing import apply_unseen, crowded_namespace
+from .engines import peak_memory, until
 from .neighbours import sample
 from .results import Row
 from .rig import Rig
-from .vitals import Vitals, shared_rows, time_alone, watched
+from .vitals import Vitals, log_in, shared_rows, time_alone, watched
 
 FLOOD = 3000
 # What one tenant may have in progress. The rest of a flood must wait.
@@ -34,16 +31,6 @@ GROWING: dict[str, tuple[Callable[[int], Hostile], int]] = {
     "`str_replace` with 20,000 keys": (cases.replacements, 2000),
     "5,000 hidden parameters with 1,000 resources": (cases.hidden_parameters, 500),
 }
-
-
-@contextmanager
-def _tenant(rig: Rig, operator: Operator) -> Iterator[Namespace]:
-    """A second namespace. Nothing of it is in the cloud, so it is emptied without the operator."""
-    with namespace.created(rig.project, operator) as ns:
-        try:
-            yield ns
-        finally:
-            operator.kill()
 
 
 def _cpu_seconds(pid: int) -> float:
@@ -70,7 +57,7 @@ def _cost(rig: Rig, case: Hostile) -> dict[str, float]:
 
 
 def _all_at_once(rig: Rig, stacks: dict[str, Hostile], rounds: list[Vitals]) -> dict[str, float]:
-    with rig.hotplate() as hotplate, _tenant(rig, operator := hotplate.operator) as ns:
+    with rig.hotplate() as hotplate, crowded_namespace(rig, operator := hotplate.operator) as ns:
         figures = {"alone": time_alone(rig, hotplate), "time": float("inf"), "worst": float("inf")}
         # It is paused, so that it meets them all at once and not at the pace of this loop.
         os.kill(operator.pid, signal.SIGSTOP)
@@ -116,7 +103,7 @@ def _flooded(rig: Rig, count: int, rounds: list[Vitals]) -> dict[str, float]:
     with (
         fault_proxy.started(rig.project) as proxy,
         rig.hotplate() as hotplate,
-        _tenant(rig, operator := hotplate.operator) as ns,
+        crowded_namespace(rig, operator := hotplate.operator) as ns,
     ):
         figures = {"alone": time_alone(rig, hotplate), "time": float("inf"), "worst": float("inf")}
         proxy.rule = _sluggish
@@ -132,8 +119,7 @@ def _flooded(rig: Rig, count: int, rounds: list[Vitals]) -> dict[str, float]:
             return figures["waiting"] >= count - PLACES or time.monotonic() - start > longest
 
         with watched(operator) as vitals:
-            # The restart has lost the login, which the time alone did not include either.
-            build(hotplate, "login", templates.small(rig.project.network_id))
+            log_in(rig, hotplate)
             figures |= sample(rig, hotplate)
             # The runs need a while to get past their login and to the writes that fail.
             time.sleep(max(0, start + shortest - time.monotonic()))

@@ -18,7 +18,7 @@ from .engines import PATIENCE, Hotplate, build, peak_memory, seconds, until
 from .neighbours import sample
 from .results import Row
 from .rig import Rig
-from .vitals import TARGET_MIB, Vitals, shared_rows, time_alone, watched
+from .vitals import TARGET_MIB, Vitals, log_in, shared_rows, time_alone, watched
 
 STACKS, FEW_STACKS = 10_000, 20
 # One Stack in so many makes a network. If all did, the lab would need hours.
@@ -56,9 +56,7 @@ def _crowded(rig: Rig, count: int, rounds: list[Vitals]) -> dict[str, float]:
         start = time.monotonic()
         operator.start()
         with watched(operator) as vitals:
-            # The restart has lost the login, which the time alone did not include either.
-            build(hotplate, "login", reader)
-            hotplate.remove("login")
+            log_in(rig, hotplate)
             batches = [sample(rig, hotplate)]
             while _ready(operator) < count:
                 assert time.monotonic() < start + 2 * PATIENCE, "the Stacks have no end"
@@ -102,7 +100,7 @@ def _changes(rig: Rig, hotplate: Hotplate, count: int, more: Callable[[int], boo
 
 
 def _restarted(rig: Rig, count: int) -> dict[str, float]:
-    with rig.hotplate() as first, crowded_namespace(rig, operator := first.operator) as ns:
+    with rig.hotplate() as fresh, crowded_namespace(rig, operator := fresh.operator) as ns:
         hotplate = Hotplate(ns)
         checked = partial(
             operator.metric, "hotplate_reconciles_total", kind="Stack", result="Succeeded"
@@ -123,9 +121,10 @@ def _restarted(rig: Rig, count: int) -> dict[str, float]:
         operator.restart()
         # A change that comes before a Stack's check takes its place. One that comes after it is
         # counted too, which ends this a little before the last checks.
-        busy = _changes(rig, hotplate, count, lambda _: checked() < count)
+        first, *busy = _changes(rig, hotplate, count, lambda done: done < 2 or checked() < count)
     return figures | {
         "idle": statistics.median(idle),
+        "first": first,
         "busy": statistics.median(busy),
         "worst": max(busy),
         "changes": len(busy),
@@ -137,8 +136,9 @@ def restart(rig: Rig) -> Iterator[Row]:
 
     The first time, writes to Kubernetes and to the cloud are counted until every Stack has been
     checked. The second time, from the moment that /readyz answers until every Stack has been
-    checked, one Stack after another gets a changed Value, half a second apart. The slowest change,
-    from the apply to Ready, is the one that is judged.
+    checked, one Stack after another gets a changed Value, half a second apart. A change lasts
+    from the apply to Ready. The first also waits until the operator has listed all objects, and has
+    a row of its own. Of the others, the slowest is judged.
     """
     count, rounds = rig.size(STACKS, FEW_STACKS), []
 
@@ -153,6 +153,8 @@ def restart(rig: Rig) -> Iterator[Row]:
     yield Row(f"{title}: writes", f"{written:.0f}", pace, "", "0", not written)
     target = f"{TARGET_MIB} MiB"
     yield Row(f"{title}: peak memory", f"{peak:.0f} MiB", "", "", target, peak <= TARGET_MIB)
+    first = got["it.first"]
+    yield Row(f"{title}: a change as it starts", f"{first:.2f} s", "", "", "1 s", first <= 1)
     yield Row(
         f"{title}: a change while it checks",
         f"{busy:.3f} s (worst of {got['it.changes']:.0f}: {worst:.2f} s)",

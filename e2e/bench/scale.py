@@ -8,6 +8,7 @@ from functools import partial
 from harness import simulated_agents
 
 from . import templates
+from .clearing import apply_unseen, crowded_namespace
 from .engines import Hotplate, build, peak_memory, seconds, until
 from .results import Row
 from .rig import Rig
@@ -20,7 +21,8 @@ def _growth(rig: Rig, what: str, size: int, case: Case, most_memory: int = 0) ->
     idle_writes: list[float] = []
 
     def measure(count: int) -> dict[str, float]:
-        with rig.hotplate() as hotplate:
+        with rig.hotplate() as fresh, crowded_namespace(rig, fresh.operator) as ns:
+            hotplate = Hotplate(ns)
             with case(hotplate, count) as work:
                 before = rig.settled_writes()
                 took = seconds(work)
@@ -34,7 +36,6 @@ def _growth(rig: Rig, what: str, size: int, case: Case, most_memory: int = 0) ->
                 "written": (after.size - before.size) / 2**20,
                 "restart": restart,
                 "idle": idle_writes[-1],
-                "delete": seconds(lambda: hotplate.delete(hotplate.ns.names("Stack"))),
             }
 
     got = rig.medians(small=partial(measure, size), large=partial(measure, 10 * size))
@@ -69,12 +70,9 @@ def _restart(hotplate: Hotplate) -> float:
 def stacks(rig: Rig) -> Iterator[Row]:
     @contextmanager
     def case(hotplate: Hotplate, count: int) -> Iterator[Callable[[], object]]:
-        operator, text = hotplate.operator, json.dumps(templates.small(rig.project.network_id))
-
-        # Beforehand, or the pace of this loop would be what is measured.
-        operator.stop()
-        for n in range(count):
-            hotplate.ns.stack(f"small{n}", text)
+        operator = hotplate.operator
+        # Beforehand, or the pace of the applies would be what is measured.
+        apply_unseen(hotplate.ns, operator, [templates.small(rig.project.network_id)] * count)
 
         def work() -> None:
             operator.start()

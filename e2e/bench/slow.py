@@ -16,6 +16,7 @@ from .engines import Engine, Heat, Hotplate, build, seconds
 from .polls import InformedPolls
 from .results import Panel, Row
 from .rig import Rig
+from .vitals import log_in
 
 PROFILE = profiles.PROFILES["slow"]
 ACTIONS = ("create", "change", "delete")
@@ -127,8 +128,7 @@ def slow(rig: Rig) -> Iterator[Row]:
             with rig.hotplate() as hotplate:
                 hotplate.ns.put_secret(namespace.CREDENTIALS, cloud.secret)
                 # The bare script's time leaves its login out too.
-                build(hotplate, "login", templates.small(rig.project.network_id))
-                hotplate.remove("login")
+                log_in(rig, hotplate)
                 got = rig.medians(
                     min(rig.rounds, rig.tier_rounds(size)),
                     hotplate=partial(by_engine, hotplate),

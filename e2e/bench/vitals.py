@@ -71,10 +71,14 @@ def watched(operator: Operator) -> Iterator[Vitals]:
             thread.join()
 
 
-def time_alone(rig: Rig, hotplate: Hotplate) -> float:
-    """A small Stack's time, after a first one has logged in."""
+def log_in(rig: Rig, hotplate: Hotplate) -> None:
+    """Has a new operator log in, so that no figure includes that."""
     build(hotplate, "login", templates.small(rig.project.network_id))
-    hotplate.delete(["login"])
+    hotplate.remove("login")
+
+
+def time_alone(rig: Rig, hotplate: Hotplate) -> float:
+    log_in(rig, hotplate)
     return sample(rig, hotplate)["time"]
 
 

@@ -8,6 +8,8 @@ import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import yaml
+
 from .command import Program
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -50,6 +52,12 @@ def listening(url: str) -> bool:
 def name_server() -> tuple[str, int]:
     """Where Designate answers DNS queries, over UDP and TCP."""
     return "127.0.0.1", int((STATE / "openstack/data/port-base").read_text()) + _MDNS_PORT_OFFSET
+
+
+def etcd_url() -> str:
+    """It takes no password, and listens one port above the API server."""
+    [cluster] = yaml.safe_load(KUBECONFIG.read_text())["clusters"]
+    return f"http://127.0.0.1:{(urlsplit(cluster['cluster']['server']).port or 0) + 1}"
 
 
 def unique_name() -> str:
