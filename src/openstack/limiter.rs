@@ -11,7 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::Service;
 
-/// A user may have so many writes to one service in flight, unless the limit is too low for that.
+/// A user may have so many writes to Neutron in flight, unless the limit is too low for that.
 const FEWEST_WRITES: usize = 6;
 
 pub(super) struct CallLimiter {
@@ -38,16 +38,17 @@ impl CallLimiter {
         Self { limit, all: Semaphore::new(limit), services: Mutex::default() }
     }
 
-    /// More writes at once to one service mostly queue there, and would hold the permits that another service's calls
-    /// need to begin their own long work.
-    fn share_of_user(&self, writes: bool) -> usize {
+    /// Neutron does its work within the call, so more writes at once only queue there, and would hold the permits that other
+    /// services need. Nova and Cinder only accept theirs, and the sooner they do, the sooner a boot is over.
+    fn share_of_user(&self, service: Service, writes: bool) -> usize {
         let most = self.limit - self.limit / 4;
-        if writes { most.min(FEWEST_WRITES.max(self.limit / 4)) } else { most }
+        let is_narrow = writes && service == Service::Network;
+        if is_narrow { most.min(FEWEST_WRITES.max(self.limit / 4)) } else { most }
     }
 
     pub async fn take(&self, queues: &UserQueues, service: Service, writes: bool) -> Option<CallPermit<'_>> {
         let new = || {
-            let share = Arc::new(Semaphore::new(self.share_of_user(writes)));
+            let share = Arc::new(Semaphore::new(self.share_of_user(service, writes)));
             Arc::new(UserQueue { share, turnstile: tokio::sync::Mutex::default() })
         };
         let queue = queues.0.lock().entry((service, writes)).or_insert_with(new).clone();
@@ -78,12 +79,12 @@ mod tests {
     }
 
     #[test]
-    fn slow_writes_to_one_service_leave_a_user_as_many_to_another() {
+    fn slow_writes_to_neutron_leave_the_rest_to_nova() {
         let (limiter, queues) = (CallLimiter::new(32), UserQueues::default());
         let flood = |service| {
             std::iter::from_fn(|| limiter.take(&queues, service, true).now_or_never()?).collect::<Vec<_>>()
         };
-        assert_eq!([Network, Compute, Volume].map(flood).each_ref().map(Vec::len), [8; 3]);
+        assert_eq!([Network, Compute].map(flood).each_ref().map(Vec::len), [8, 24]);
     }
 
     #[test]

@@ -42,11 +42,14 @@ impl Polling {
 
     /// Sleeps until the next poll of a wait that began at `since`.
     pub async fn tick(self, since: Instant) {
-        self.tick_for(since, Duration::ZERO).await;
+        self.tick_for(since, Duration::ZERO, Duration::ZERO).await;
     }
 
-    async fn tick_for(self, since: Instant, usual: Duration) {
+    /// A service that is slow to answer is busy, maybe with the awaited work. So it is left alone for as long as the last
+    /// poll took.
+    async fn tick_for(self, since: Instant, usual: Duration, last_poll: Duration) {
         let (rest, gap) = self.next(since.elapsed(), usual);
+        let rest = rest.max(last_poll.min(self.longest.saturating_sub(gap)));
         let past = (EPOCH.elapsed() + rest).as_nanos().checked_rem(gap.as_nanos()).unwrap_or(0);
         tokio::time::sleep(rest + gap - Duration::from_nanos_u128(past)).await;
     }
@@ -77,7 +80,7 @@ impl Collection<'_> {
         // It is asked anew for each poll, since the first of a crowd to finish tells the others what to expect.
         let usual = || work.and_then(|work| cloud.usual_time(work)).unwrap_or_default();
         if work.is_some() {
-            polling.tick_for(since, usual()).await;
+            polling.tick_for(since, usual(), Duration::ZERO).await;
         }
         let mut unfinished_at = Duration::ZERO;
         loop {
@@ -87,7 +90,7 @@ impl Collection<'_> {
                 return Ok(result);
             }
             unfinished_at = asked_at;
-            polling.tick_for(since, usual()).await;
+            polling.tick_for(since, usual(), since.elapsed().saturating_sub(asked_at)).await;
         }
     }
 }
@@ -101,6 +104,15 @@ mod tests {
         let next = |seconds| Polling::millis(250, 5000).next(Duration::from_secs(seconds), Duration::ZERO);
         assert_eq!([0, 1, 2, 5, 3600].map(|at| next(at).1.as_millis()), [250, 250, 500, 1000, 4000]);
         assert_eq!(next(0).0, Duration::ZERO);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_answer_is_followed_by_as_long_a_rest_within_the_longest_gap() {
+        for (last_poll, pause) in [(0, 0..252), (2000, 2000..2252), (60_000, 3750..4002)] {
+            let since = Instant::now();
+            Polling::QUICK.tick_for(since, Duration::ZERO, Duration::from_millis(last_poll)).await;
+            assert!(pause.contains(&since.elapsed().as_millis()), "{:?}", since.elapsed());
+        }
     }
 
     /// When each poll comes at the latest, until one finds work of this length done.
