@@ -63,10 +63,12 @@ def _crowded(rig: Rig, count: int, rounds: list[Vitals]) -> dict[str, float]:
                 batches.append(sample(rig, hotplate))
                 time.sleep(5)
             figures |= {"all ready": time.monotonic() - start, "calls": len(proxy.calls)}
-            _check_outputs(ns, count)
-            assert len(rig.project.ids("networks")) == bodies.count(maker)
             figures["time"] = statistics.mean(batch["time"] for batch in batches)
             figures["worst"] = max(batch["worst"] for batch in batches)
+        # Parsing so many Stacks holds up this process, which would count against /healthz.
+        if not vitals.killed:
+            _check_outputs(ns, count)
+            assert len(rig.project.ids("networks")) == bodies.count(maker)
     rig.project.purge()
     rounds.append(vitals)
     return figures | {"peak": vitals.peak, "healthz": vitals.slowest_health}
