@@ -1,4 +1,4 @@
-"""config/samples/autoscaling.yaml."""
+"""config/samples/web-tier.yaml, and autoscaling.yaml on top of it."""
 
 import pytest
 import yaml
@@ -9,13 +9,12 @@ pytestmark = [pytest.mark.full, pytest.mark.needs("barbican", "designate", "aodh
 
 
 @pytest.mark.parametrize("transport", ["Endpoint", "TempURL"])
-def test_its_name_resolves_and_an_alarm_grows_it(ns, project, transport, tmp_path):
+def test_its_name_resolves_and_alarms_scale_it(ns, project, transport, tmp_path):
     certificate = certificates.make(tmp_path)
     ns.put_secret("shop-tls", {"tls.crt": certificate.pem, "tls.key": certificate.key_pem})
-    manifest = yaml.safe_load((sample.FOLDER / "autoscaling.yaml").read_text())
+    templates, manifest = yaml.safe_load_all((sample.FOLDER / "web-tier.yaml").read_text())
     manifest["spec"]["parameters"]["domain"] = f"{lab.unique_name()}.test."
-    manifest["spec"]["guest"] = {"transport": transport}
-    ns.kubectl_apply(yaml.safe_dump(manifest))
+    ns.kubectl_apply(yaml.safe_dump_all([templates, manifest]))
     stack = ns.handle("Stack", "shop").wait_ready()
 
     def members():
@@ -25,18 +24,27 @@ def test_its_name_resolves_and_an_alarm_grows_it(ns, project, transport, tmp_pat
     listener = project.get("load-balancer", f"/listeners/{stack.id('listener')}")["listener"]
     assert listener["protocol"] == "TERMINATED_HTTPS"
     assert listener["default_tls_container_ref"].endswith(stack.id("tls"))
-    assert len(members()) == 1
+    assert len(members()) == 2
 
-    project.send("PUT", "alarming", f"/alarms/{stack.id('busy')}/state", json="alarm")
+    manifest = yaml.safe_load((sample.FOLDER / "autoscaling.yaml").read_text())
+    manifest["spec"]["guest"] = {"transport": transport}
+    ns.kubectl_apply(yaml.safe_dump(manifest))
+    scaling = ns.handle("Stack", "shop-scaling").wait_ready()
+    assert len(members()) == 3
 
-    stack.wait(lambda now: now["status"]["outputs"]["servers"] == 2, "a second server")
-    stack.wait_ready()
-    assert len(members()) == len(project.ids("servers")) == 2
+    for alarm, size in (("busy", 2), ("idle", 1)):
+        project.send("PUT", "alarming", f"/alarms/{scaling.id(alarm)}/state", json="alarm")
+        scaling.wait(lambda now, size=size: now["status"]["outputs"]["servers"] == size, alarm)
+        scaling.wait_ready()
+        assert len(members()) == len(project.ids("servers")) == 2 + size
+
     log = project.access_log()
-    assert stack.check_now().condition("Drifted")["reason"] == "NoDrift"
+    for one in (stack, scaling):
+        assert one.check_now().condition("Drifted")["reason"] == "NoDrift"
     assert log.writes() == []
-    [action] = project.get("alarming", f"/alarms/{stack.id('busy')}")["alarm_actions"]
+    [action] = project.get("alarming", f"/alarms/{scaling.id('busy')}")["alarm_actions"]
     assert action[-32:] not in ns.visible_text()
     assert certificate.key_pem.splitlines()[1] not in ns.visible_text()
+    scaling.delete()
     stack.delete()
     assert project.leftovers() == []

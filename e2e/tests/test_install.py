@@ -33,7 +33,8 @@ def test_helm_installs_it_and_upgrades_it_in_the_middle_of_a_create(
     first_pod = spare.tool("kubectl")("get", "pods", "-n", "hotplate", "-o", "name").stdout
 
     log = tenant.project.access_log()
-    tenant.kubectl("apply", "-f", sample.FOLDER)
+    files = [f"--filename={sample.FOLDER / name}" for name in ("web.yaml", "deployment.yaml")]
+    tenant.kubectl("apply", *files)
     eventually(lambda: log.writes("neutron"), "the first resource")
     helm("upgrade", *release[:2], CHART, "--reuse-values", "--set=logFormat=text")
     stack = tenant.handle("Stack", "web")
@@ -49,7 +50,7 @@ def test_helm_installs_it_and_upgrades_it_in_the_middle_of_a_create(
     assert stack.id("server") == server
     assert stack.events()
 
-    tenant.kubectl("delete", "-f", sample.FOLDER, "--timeout=180s")
+    tenant.kubectl("delete", *files, "--timeout=180s")
     assert tenant.project.leftovers() == []
     assert "forbidden" not in spare.operator_log().lower()
 

@@ -125,9 +125,9 @@ def test_creates_that_hang_hold_up_no_other_stack_and_are_looked_for_together(
 
     proxy.rule = rule
     flood = proxied_ns.stack("flood", template({"all": group(100, resource(NET))}))
-    eventually(lambda: len(hanging) == 6, "the flood to fill its share")
+    eventually(lambda: len(hanging) == 8, "the flood to fill its share")
     small = proxied_ns.stack("small", template({"net": resource(NET)})).wait_ready()
-    assert len(hanging) == 6
+    assert len(hanging) == 8
 
     proxy.calls.clear()
     flood.delete()
