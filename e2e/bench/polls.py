@@ -62,6 +62,7 @@ class InformedPolls:
     """
 
     PAUSE = 0.05
+    BETWEEN_LOOKS = 120
 
     def __init__(self, cloud: Cloud, slowness: Slowness) -> None:
         self._cloud = cloud
@@ -76,8 +77,13 @@ class InformedPolls:
         if _has(self._cloud, kind, its_id, status):
             return
         query = "" if status == GONE else f"?status={status}"
+        looked = time.monotonic()
         while time.monotonic() < sent.at + PATIENCE:
             if (its_id in self._listed(kind, query)) == (status == GONE):
+                # One that has failed would never show in the list.
+                if time.monotonic() > looked + self.BETWEEN_LOOKS:
+                    looked = time.monotonic()
+                    _has(self._cloud, kind, its_id, status)
                 continue
             # Such a list does not show the profile's delay, which may have begun late.
             is_over = time.monotonic() > sent.answered + work.seconds
