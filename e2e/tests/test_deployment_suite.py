@@ -137,7 +137,9 @@ def test_a_restart_in_mid_run_loses_nothing_and_repeats_nothing(fleet, guests):
     servers = [fleet.stack.id(way) for way in WAYS]
     for one in servers:
         guests.run(one, "until test -e /root/restart; do sleep 0.2; done")
-    assert "running" in made["agent-endpoint"].wait_reason("Progressing")
+    # The status follows the guest by up to a second, and may say something else first.
+    first = made["agent-endpoint"]
+    first.wait(lambda _: "running" in first.condition().get("message", ""), "the run to show")
 
     fleet.ns.operator.kill()
     for one in servers:
