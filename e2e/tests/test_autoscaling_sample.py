@@ -26,7 +26,9 @@ def test_its_name_resolves_and_alarms_scale_it(ns, project, transport, tmp_path)
     assert listener["default_tls_container_ref"].endswith(stack.id("tls"))
     assert len(members()) == 2
 
-    manifest = yaml.safe_load((sample.FOLDER / "autoscaling.yaml").read_text())
+    # The group would ignore the second alarm for five minutes.
+    text = (sample.FOLDER / "autoscaling.yaml").read_text().replace("cooldown: 300", "cooldown: 0")
+    manifest = yaml.safe_load(text)
     manifest["spec"]["guest"] = {"transport": transport}
     ns.kubectl_apply(yaml.safe_dump(manifest))
     scaling = ns.handle("Stack", "shop-scaling").wait_ready()
