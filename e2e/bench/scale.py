@@ -36,6 +36,7 @@ def _growth(rig: Rig, what: str, size: int, case: Case, most_memory: int = 0) ->
                 "written": (after.size - before.size) / 2**20,
                 "restart": restart,
                 "idle": idle_writes[-1],
+                "delete": seconds(lambda: hotplate.delete(hotplate.ns.names("Stack"))),
             }
 
     got = rig.medians(small=partial(measure, size), large=partial(measure, 10 * size))

@@ -211,7 +211,7 @@ def test_crds_upgrade_with_the_chart_and_outlive_it(spare, cleanup, tmp_path):
     helm("upgrade", "hotplate", CHART, "--reuse-values")
     assert kubectl(*explain).stdout == "boolean"
 
-    kubectl("apply", "-f", sample.FOLDER / "web.yaml")
+    kubectl("apply", "-f", sample.FOLDER / "project.yaml", "-f", sample.FOLDER / "web.yaml")
     for role in ("view", "edit"):
         kubectl("create", "rolebinding", role, f"--clusterrole={role}", f"--user={role}")
     for user, verb, answer in (("view", "list", 0), ("view", "create", 1), ("edit", "create", 0)):
@@ -220,4 +220,4 @@ def test_crds_upgrade_with_the_chart_and_outlive_it(spare, cleanup, tmp_path):
 
     helm("uninstall", "hotplate")
     left = kubectl("get", "stacks", "-o", "name").stdout.split()
-    assert left == ["stack.hotplate.dev/web"]
+    assert left == ["stack.hotplate.dev/project", "stack.hotplate.dev/web"]

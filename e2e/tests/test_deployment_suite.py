@@ -140,6 +140,7 @@ def test_a_restart_in_mid_run_loses_nothing_and_repeats_nothing(fleet, guests):
     # The status follows the guest by up to a second, and may say something else first.
     first = made["agent-endpoint"]
     first.wait(lambda _: "running" in first.condition().get("message", ""), "the run to show")
+    assert "running" in first.wait_reason("Progressing")
 
     fleet.ns.operator.kill()
     for one in servers:
