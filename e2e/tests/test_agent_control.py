@@ -3,13 +3,14 @@
 import base64
 import json
 import os
+import runpy
 import signal
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import eventually
+from harness import eventually, lab
 from harness.local_agent import entry, notice, result_of
 
 
@@ -43,6 +44,15 @@ def test_kill_after_gives_a_script_time_to_clean_up(agent, tmp_path):
     body = agent.run(hanging(tmp_path, "trap 'sleep .3; echo tidied; exit' TERM", killAfter=1))
     assert (body["deploy_ended_by"], body["deploy_stdout"]) == ("killAfter", "begun\ntidied\n")
     assert survivors(tmp_path) == []
+
+
+def test_the_worker_is_ended_before_it_can_report_the_end_of_its_script(monkeypatch):
+    source = lab.REPOSITORY / "src/software/agent/hotplate_agent/processes.py"
+    end_session, signalled = runpy.run_path(str(source))["end_session"], []
+    end_session.__globals__["_members"] = lambda _: {8, 9, 15} - set(signalled)
+    monkeypatch.setattr(os, "kill", lambda pid, _: signalled.append(pid))
+    end_session(15)
+    assert signalled == [15, 8, 9]
 
 
 @pytest.mark.full

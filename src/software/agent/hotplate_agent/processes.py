@@ -5,7 +5,7 @@ import signal
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Callable, Iterator, Set
+from typing import Callable, Iterable, Iterator, Set
 
 # Between TERM and KILL.
 GRACE = 10
@@ -57,7 +57,7 @@ def _members(sessions: Set[int]) -> Set[int]:
         sessions |= more
 
 
-def _signal(pids: Set[int], how: int) -> None:
+def _signal(pids: Iterable[int], how: int) -> None:
     for pid in pids:
         with suppress(ProcessLookupError):
             os.kill(pid, how)
@@ -67,7 +67,8 @@ def end_session(leader: int) -> None:
     """A process group would not be enough: `timeout` and `sudo` each start one of their own."""
     sessions, began = {leader}, time.monotonic()
     left = _members(sessions)
-    _signal(left, signal.SIGTERM)
+    # The leader goes first, or it could take the end of its script for the run's result.
+    _signal(sorted(left, key=lambda pid: (pid != leader, pid)), signal.SIGTERM)
     # Nothing ends a process that hangs in the kernel, so the wait has an end.
     while left and time.monotonic() - began < 2 * GRACE:
         time.sleep(0.05)
