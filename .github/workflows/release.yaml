@@ -48,7 +48,8 @@ jobs:
       - uses: actions/checkout@v6
       - run: rustup toolchain install 1.95 --profile minimal
       - run: cargo +1.95 build --release --locked
-      - run: tar -czf "hotplate-${{ matrix.platform }}.tar.gz" LICENSE -C target/release hotplate
+      - run: RUSTUP_TOOLCHAIN=1.95 .ci/notices >NOTICES
+      - run: tar -czf "hotplate-${{ matrix.platform }}.tar.gz" LICENSE NOTICES -C target/release hotplate
       - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.platform }}
