@@ -42,9 +42,10 @@ impl TypeMap {
                 ("base_url", _) => {}
                 (_, Data::Null) => findings.warn(place.fault("an empty mapping has no effect")),
                 ("hooks", _) => {
-                    findings.keep(choices(pair, &HOOKS, file));
-                    findings
-                        .warn(place.fault("Hotplate stops at no hook").with_hint("use `approval: Always`"));
+                    if findings.keep(choices(pair, &HOOKS, file)).is_some_and(|hooks| !hooks.is_empty()) {
+                        let hint = "take `hooks` out, and set `approval: Always` to stop before each change";
+                        findings.error(place.fault("Hotplate cannot stop at a hook").with_hint(hint));
+                    }
                 }
                 ("restricted_actions", _) => {
                     let actions =

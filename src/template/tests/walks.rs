@@ -76,6 +76,13 @@ fn a_template_can_wrap_the_type_that_it_replaces() {
 }
 
 #[test]
+fn a_hook_is_refused_and_not_passed() {
+    let environment = "resource_registry: {resources: {db: {hooks: pre-delete}, web: {hooks: []}}}";
+    let errors = errors(&[("t.yaml", "resources: {db: {type: Thing}}"), ("env", environment)]);
+    assert!(matches!(&errors[..], [only] if only.contains("cannot stop at a hook")), "{errors:?}");
+}
+
+#[test]
 fn restrictions_reach_into_groups() {
     let top = "resources: {g: {type: OS::Heat::ResourceGroup, properties: {count: 2, resource_def: {type: Thing}}}}";
     let environment = "resource_registry: {resources: {'g*': {'1': {restricted_actions: replace}}}}";
