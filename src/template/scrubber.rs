@@ -13,7 +13,8 @@ use super::{Properties, Value};
 
 pub const MASK: &str = "(sensitive)";
 
-/// Masking anything shorter would mostly hit ordinary words and numbers, and so give the value away.
+/// Anything shorter is masked only where it is quoted. Elsewhere that would mostly hit ordinary words and numbers, and so give
+/// the value away.
 const SHORTEST: usize = 4;
 /// The length of the pieces that are looked for. A shorter secret is looked for as a whole.
 const PIECE: usize = 8;
@@ -84,7 +85,7 @@ impl Scrubber {
         let unframed: String = secret.split_inclusive('\n').filter(|line| !is_frame(line)).collect();
         let plain = Plain::of(unframed.as_bytes(), false);
         let secret = plain.bytes.trim_ascii();
-        if (SHORTEST..PIECE).contains(&secret.len()) {
+        if (1..PIECE).contains(&secret.len()) {
             self.pieces.insert(hash(secret));
         }
         let (head, rest) = secret.split_at(secret.len().min(head));
@@ -124,7 +125,7 @@ impl Scrubber {
         let Some((start, end)) = message.find(['`', '"']).zip(message.rfind(['`', '"'])) else {
             return message.to_owned();
         };
-        let found = matches(&message.as_bytes()[start..end], &|piece| self.pieces.contains(&hash(piece)));
+        let found = matches(&message.as_bytes()[start..=end], &|piece| self.pieces.contains(&hash(piece)));
         masked(message, found.into_iter().map(|range| start + range.start..start + range.end).collect())
     }
 }
@@ -140,10 +141,11 @@ fn hash(piece: &[u8]) -> u32 {
 fn matches(text: &[u8], knows: &impl Fn(&[u8]) -> bool) -> Vec<Range<usize>> {
     let plain = Plain::of(text, true);
     let mut found = Vec::new();
-    for length in (SHORTEST..=PIECE).chain([LONG_PIECE]) {
+    for length in (1..=PIECE).chain([LONG_PIECE]) {
         // The secret may begin and end between two long pieces.
         let margin = if length == LONG_PIECE { PIECE - 1 } else { 0 };
-        for (at, _) in plain.bytes.windows(length).enumerate().filter(|(_, piece)| knows(piece)) {
+        let counts = |at: usize| length >= SHORTEST || is_quoted(&plain.bytes, at..at + length);
+        for (at, _) in plain.bytes.windows(length).enumerate().filter(|(at, it)| counts(*at) && knows(it)) {
             let is_in_word = |byte: &&u8| **byte != b' ';
             let first = at - plain.bytes[..at].iter().rev().take(margin).take_while(is_in_word).count();
             let last = at + length - 1
@@ -155,6 +157,15 @@ fn matches(text: &[u8], knows: &impl Fn(&[u8]) -> bool) -> Vec<Range<usize>> {
         }
     }
     found
+}
+
+/// Whether this part of a plain text stands alone between quotes, or after the `Value: ` of Nova's and Cinder's refusals.
+fn is_quoted(text: &[u8], part: Range<usize>) -> bool {
+    match (&text[..part.start], &text[part.end..]) {
+        ([.., open], [close, ..]) if open == close && b"'\"`".contains(open) => true,
+        (before, [] | [b'.'] | [b'.', b' ', ..]) => before.ends_with(b"value: "),
+        _ => false,
+    }
 }
 
 fn masked(text: &str, mut ranges: Vec<Range<usize>>) -> String {
@@ -335,6 +346,15 @@ mod tests {
         let key = knowing("-----BEGIN PRIVATE KEY-----\nMIIEvQ-93hf7sk2\n-----END PRIVATE KEY-----\n");
         assert_eq!(key.scrub("no private key is MIIEvQ-93hf7sk2"), "no private key is (sensitive)");
         assert_eq!(knowing("hunter2").scrub("not hunter2, é"), "not (sensitive), é");
+    }
+
+    #[test]
+    fn a_short_secret_is_masked_only_where_it_is_quoted() {
+        let shown = knowing("1").scrub("run 1 failed: Value: 1. '1' is not \"10\", nor is `1`");
+        assert_eq!(
+            shown,
+            "run 1 failed: Value: (sensitive). '(sensitive)' is not \"10\", nor is `(sensitive)`"
+        );
     }
 
     #[test]
