@@ -44,6 +44,8 @@ pub enum Holds {
     Nothing,
     /// A public address or name.
     Address,
+    /// An id to which things outside the stack belong, as servers do to a project.
+    Identity,
     /// A generated key or password.
     Secret,
     /// The disk of a server, or an image of one.

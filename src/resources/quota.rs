@@ -9,7 +9,7 @@ use serde_json::json;
 use super::rest::import_checks::{holder, named_holder};
 use super::rest::{claim_in, if_resolved, maybe_same, value};
 use super::{
-    Context, Described, HeatResource, Inspected, Key, Observed, Resource, ResourceType, Result,
+    Class, Context, Described, HeatResource, Inspected, Key, Observed, Resource, ResourceType, Result,
     UpdateRequest, difference, keystone,
 };
 use crate::openstack::{Request, Service};
@@ -21,6 +21,8 @@ use crate::template::{Invalid, Map, Outcome, Properties, Schema, Value};
 const PROJECT: &str = "project";
 const ID_FORM: &str = "PROJECT:quota";
 const PROJECT_ID: Key<String> = Key::new("projectId");
+/// The quotas that somebody else has set, from before a reset until they are set again.
+const FOREIGN_LIMITS: Key<Map> = Key::new("foreignLimits");
 
 pub(super) struct QuotaSet(Service);
 
@@ -43,6 +45,43 @@ impl ResourceType<QuotaSet> {
     fn request_at(&self, cx: &Context, method: Method, below: &[&str]) -> Result<Request> {
         let collection: Vec<&str> = self.kind.0.about().quota_set.0.split('/').collect();
         Ok(cx.cloud()?.request(method, self.kind.0, &[&collection, below].concat()))
+    }
+
+    /// The project's quotas, and the cloud's defaults.
+    async fn live_and_defaults(&self, cx: &Context, project: &str) -> Result<(Value, Value)> {
+        let (service, key) = (self.kind.0, self.kind.0.about().quota_set.1);
+        let below =
+            if matches!(service, Service::Compute | Service::Volume) { "defaults" } else { "default" };
+        let live = self.request_at(cx, Method::GET, &[project])?.object(key).await?;
+        Ok((live, self.request_at(cx, Method::GET, &[project, below])?.object(key).await?))
+    }
+
+    /// The quotas that differ from the defaults, apart from those that `own` sets.
+    async fn foreign_limits(&self, cx: &Context, own: &Properties) -> Result<Map> {
+        let (live, defaults) = match self.live_and_defaults(cx, &cx.saved_or_default(PROJECT_ID)?).await {
+            // The project has been deleted.
+            Err(error) if matches!(error.class, Class::Invalid | Class::NotFound) => return Ok(Map::new()),
+            result => result?,
+        };
+        // Octavia shows some quotas under two names, such as `loadbalancer` and `load_balancer`.
+        let is_own = |name: &str| limits(own).any(|(own, _)| own.replace('_', "") == name.replace('_', ""));
+        let all = live.as_object().cloned().unwrap_or_default().into_iter();
+        Ok(all.filter(|(name, limit)| limit.is_i64() && defaults[name] != *limit && !is_own(name)).collect())
+    }
+
+    /// Returns the quotas that `own` sets to their defaults. The only call for that resets all, so the others are set again.
+    async fn reset(&self, cx: &Context, own: &Properties) -> Result<()> {
+        let foreign = match cx.saved(FOREIGN_LIMITS)? {
+            Some(saved) => saved,
+            None => self.foreign_limits(cx, own).await?,
+        };
+        cx.save(FOREIGN_LIMITS, &foreign).await?;
+        self.request(cx, Method::DELETE)?.optional().await?;
+        if !foreign.is_empty() {
+            let key = self.kind.0.about().quota_set.1;
+            self.request(cx, Method::PUT)?.json(&json!({key: foreign})).send().await?;
+        }
+        cx.forget(FOREIGN_LIMITS)
     }
 }
 
@@ -102,9 +141,10 @@ impl Resource for ResourceType<QuotaSet> {
     }
 
     async fn update(&self, cx: &Context, change: &UpdateRequest) -> Result<Outcome> {
-        // No call returns just one quota to its default.
-        if change.changed.iter().any(|name| cx.properties.get(name).is_none()) {
-            self.request(cx, Method::DELETE)?.optional().await?;
+        if change.changed.iter().any(|name| cx.properties.get(name).is_none())
+            || cx.saved(FOREIGN_LIMITS)?.is_some()
+        {
+            self.reset(cx, &change.old).await?;
         }
         self.complete(cx).await
     }
@@ -119,7 +159,7 @@ impl Resource for ResourceType<QuotaSet> {
     }
 
     async fn delete(&self, cx: &Context, _: &Permit) -> Result<()> {
-        self.request(cx, Method::DELETE)?.optional().await.map(drop)
+        self.reset(cx, &cx.properties).await
     }
 
     async fn note_imported(&self, cx: &Context, _: &HeatResource) -> Result<Option<Outcome>> {
@@ -136,12 +176,8 @@ impl Resource for ResourceType<QuotaSet> {
 
     /// Gives the limits that are not the cloud's defaults. A template needs at least one, so failing that it gives all.
     async fn describe(&self, cx: &Context) -> Result<Option<Described>> {
-        let (service, project) = (self.kind.0, holder(cx.id()?, ID_FORM)?);
-        let key = service.about().quota_set.1;
-        let below =
-            if matches!(service, Service::Compute | Service::Volume) { "defaults" } else { "default" };
-        let live = self.request_at(cx, Method::GET, &[project])?.object(key).await?;
-        let defaults = self.request_at(cx, Method::GET, &[project, below])?.object(key).await?;
+        let project = holder(cx.id()?, ID_FORM)?;
+        let (live, defaults) = self.live_and_defaults(cx, project).await?;
         let limit = |it: &Property| Some((it.name.to_owned(), live.get(it.name)?.clone()));
         let mut properties: Map = self.schema.properties.iter().filter_map(limit).collect();
         if properties.iter().any(|(name, value)| defaults[name] != *value) {

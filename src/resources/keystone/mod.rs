@@ -24,9 +24,9 @@ const ROLES: Collection = Collection::new(Identity, &["roles"], "role", "roles")
 pub(super) fn types() -> Vec<Box<dyn Resource>> {
     vec![
         tenancy::domain().holding(Holds::Nothing),
-        tenancy::project().holding(Holds::Nothing),
+        tenancy::project().holding(Holds::Identity),
         tenancy::role().holding(Holds::Nothing),
-        people::user().holding(Holds::Nothing),
+        people::user().holding(Holds::Identity),
         people::group().holding(Holds::Nothing),
         Box::new(assignment::of_user()),
         Box::new(assignment::of_group()),
