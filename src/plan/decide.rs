@@ -126,7 +126,7 @@ impl Planner {
         // It was let through once, and half a resource is of use to nobody. So this is never gated.
         let change =
             Change::new(&node.path, node.type_name, Action::Create, "its create is unfinished".to_owned());
-        let change = Change { properties: shown(&edit, node), ..change };
+        let change = Change { properties: shown(entry, &edit, node), ..change };
         Resolution {
             decision: Decision::Resume(entry.marker.clone(), edit),
             change: Some(change),
@@ -143,7 +143,7 @@ impl Planner {
     ) -> Result<Resolution, String> {
         let Comparison { entries, entry, node, rules, .. } = *comparison;
         let Assessment { remedy, trigger, reason, edit } = assessment;
-        let (instance, properties) = (entry.marker.clone(), shown(&edit, node));
+        let (instance, properties) = (entry.marker.clone(), shown(entry, &edit, node));
         let usable = usable.filter(|usable| usable.marker != instance);
         let returns = usable.is_some() || entry.is_released() || entry.phase() == Phase::Deleting;
         let cause = match trigger {
@@ -260,8 +260,14 @@ fn creating(node: &Node) -> Action {
     if node.existing.is_some() { Action::Use } else { Action::Create }
 }
 
-fn shown(edit: &Edit, node: &Node) -> Vec<PropertyChange> {
-    edit.changed.iter().map(|name| PropertyChange::between(name, &edit.old, &node.properties)).collect()
+fn shown(entry: &Entry, edit: &Edit, node: &Node) -> Vec<PropertyChange> {
+    let show = |name: &String| {
+        let change = PropertyChange::between(name, &edit.old, &node.properties);
+        // In a revert the record still has the value to go back to, but the resource may not.
+        let is_in_doubt = entry.unsettled().contains(name) && edit.old.get(name) == node.properties.get(name);
+        if is_in_doubt { PropertyChange { old: "(in doubt)".to_owned(), ..change } } else { change }
+    };
+    edit.changed.iter().map(show).collect()
 }
 
 /// Adds what making way for another resource takes. Returns whether the step is certain then.

@@ -129,6 +129,14 @@ fn by_state_and_edit() {
 }
 
 #[test]
+fn the_revert_of_an_unfinished_update_does_not_claim_to_know_the_value() {
+    let (mut entries, named) = (Entries::default(), json!({"name": "a"}));
+    entries.put(instance(0, "finish begin_update", &named));
+    let change = Planner::new(&*DISK, Vec::new()).decide(&entries, &node(&named), 0).unwrap().change.unwrap();
+    assert_eq!([&change.properties[0].old, &change.properties[0].new], ["(in doubt)", "\"a\""]);
+}
+
+#[test]
 fn by_what_the_cloud_shows() {
     let seen = |health, property: &str| {
         let differences = Vec::from_iter(
