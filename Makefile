@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build lab demo down test test-full test-deploy-cases test-faults fuzz bench lint advisories docs generate
+.PHONY: help build lab demo down test test-full test-deploy-cases test-faults fuzz bench lint advisories docs picture generate
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -51,6 +51,9 @@ advisories: ## Look for security advisories about the dependencies; needs the ne
 
 docs: ## Build the manual into target/book, and check its links
 	.ci/docs
+
+picture: build lab ## Run the README's Stack in the lab, and draw the terminal as docs/terminal.svg
+	e2e/tool python -m manual.picture
 
 generate: build ## Write the CRDs, docs/types.md and docs/reference from the code, and the kustomize base and alerts from the chart
 	for kind in stacks softwareconfigs softwaredeployments softwaredeploymentgroups; do \
