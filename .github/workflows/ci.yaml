@@ -28,6 +28,8 @@ jobs:
       LAB_STATE: /lab
     steps:
       - uses: actions/checkout@v6
+        # The test of an upgrade builds the last release from the history.
+        with: {fetch-depth: 0}
       - run: git config --global safe.directory "$GITHUB_WORKSPACE"
       - run: rustup component add clippy rustfmt
       - run: .ci/run ${TARGET:+"$TARGET"}

@@ -27,10 +27,19 @@ data:
           end
         end
       end
+      -- Lua has no null and no exact integers above 2^53, and Argo CD stores the object as it comes back from Lua.
+      if (obj.status or {}).hasNullOrBigInteger then
+        for _, action in pairs(actions) do
+          action.disabled = true
+        end
+      end
       return actions
     definitions:
       - name: approve
         action.lua: |
+          if (obj.status or {}).hasNullOrBigInteger then
+            error(obj.metadata.name .. " has a null or a big integer, which an action would change; use kubectl", 0)
+          end
           -- Argo CD runs a disabled action if it is asked to, so this checks again.
           local status = obj.status or {}
           local id = (status.plan or {}).id
@@ -45,12 +54,18 @@ data:
           error(obj.metadata.name .. " has no plan that waits for approval at its present spec", 0)
       - name: reconcile
         action.lua: |
+          if (obj.status or {}).hasNullOrBigInteger then
+            error(obj.metadata.name .. " has a null or a big integer, which an action would change; use kubectl", 0)
+          end
           local os = require("os")
           obj.metadata.annotations = obj.metadata.annotations or {}
           obj.metadata.annotations["hotplate.dev/reconcile"] = os.date("!%Y-%m-%dT%XZ")
           return obj
       - name: suspend
         action.lua: |
+          if (obj.status or {}).hasNullOrBigInteger then
+            error(obj.metadata.name .. " has a null or a big integer, which an action would change; use kubectl", 0)
+          end
           if obj.kind == "SoftwareDeployment" then
             error("a SoftwareDeployment cannot be suspended", 0)
           end
@@ -58,6 +73,9 @@ data:
           return obj
       - name: resume
         action.lua: |
+          if (obj.status or {}).hasNullOrBigInteger then
+            error(obj.metadata.name .. " has a null or a big integer, which an action would change; use kubectl", 0)
+          end
           obj.spec.suspend = nil
           return obj
   resource.customizations.actions.hotplate.dev_SoftwareDeployment: *actions

@@ -651,6 +651,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              hasNullOrBigInteger:
+                description: Whether spec.inputValues holds a null, or an integer
+                  beyond 2^53. An Argo CD action would change such a value, and refuses
+                  to run.
+                type: boolean
               lastHandledReconcile:
                 description: The value of the hotplate.dev/reconcile annotation that
                   this status is about.
@@ -1103,6 +1108,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              hasNullOrBigInteger:
+                description: Whether spec.inputValues holds a null, or an integer
+                  beyond 2^53. An Argo CD action would change such a value, and refuses
+                  to run.
+                type: boolean
               observedGeneration:
                 description: The generation that this status is about; -1 until the
                   operator has seen the object.
@@ -1646,6 +1656,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              hasNullOrBigInteger:
+                description: Whether spec.parameters holds a null, or an integer beyond
+                  2^53. An Argo CD action would change such a value, and refuses to
+                  run.
+                type: boolean
+              hasTransfers:
+                description: Whether the Stack has ever imported or released a resource.
+                type: boolean
               history:
                 description: The last ten applies, drift repairs included, newest
                   first.

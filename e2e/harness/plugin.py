@@ -264,6 +264,14 @@ def image(spare: SpareCluster, pytestconfig: pytest.Config, request: pytest.Fixt
 
 
 @pytest.fixture
+def tenant(spare: SpareCluster, project: Project) -> Iterator[Namespace]:
+    """A namespace of the spare cluster, for an operator that the test installs."""
+    with namespaces.created(project, None, spare.kubeconfig) as made:
+        yield made
+    spare.remove_crds()
+
+
+@pytest.fixture
 def proxy(project: Project, cleanup: ExitStack) -> FaultProxy:
     """In front of OpenStack; `proxied_ns` logs in through it."""
     return cleanup.enter_context(fault_proxy.started(project))

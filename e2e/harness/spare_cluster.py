@@ -30,18 +30,18 @@ class SpareCluster(Kube):
     def down(self, part: str) -> None:
         _lab("down", part)
 
-    def build_image(self, context: Path) -> str:
+    def build_image(self, context: Path, tag: str = "test") -> str:
         """Builds a Dockerfile on the lab's stand-ins for the public base images."""
         bases = ("BUILDER_IMAGE=localhost/lab/rust", f"RUNTIME_IMAGE={_RUNTIME}")
         arguments = [f"--build-arg={base}" for base in bases]
-        _image("build", f"{_IMAGE}:test", *arguments, context, timeout=3600)
+        _image("build", f"{_IMAGE}:{tag}", *arguments, context, timeout=3600)
         return _IMAGE
 
-    def wrap_in_image(self, binary: Path) -> str:
+    def wrap_in_image(self, binary: Path, tag: str = "test") -> str:
         binary.with_name("Dockerfile").write_text(
             f'FROM {_RUNTIME}\nCOPY {binary.name} /hotplate\nENTRYPOINT ["/hotplate"]\n'
         )
-        return self.build_image(binary.parent)
+        return self.build_image(binary.parent, tag)
 
     def operator_log(self) -> str:
         pods = ("--namespace=hotplate", "--selector=app.kubernetes.io/name=hotplate")

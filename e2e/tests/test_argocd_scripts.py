@@ -109,3 +109,16 @@ def test_the_operator_follows_the_actions(ns):
 
     asked = act("reconcile")["metadata"]["annotations"]["hotplate.dev/reconcile"]
     stack.wait(lambda it: it["status"].get("lastHandledReconcile") == asked, "the check")
+
+
+@pytest.mark.parametrize("value", [{"a": [None]}, [2**53 + 1]])
+def test_no_action_runs_on_a_value_that_lua_would_change(ns, value):
+    takes = template({}) | {"parameters": {"p": {"type": "json"}}}
+    stack = ns.stack("web", takes, cloud=None, parameters={"p": value}).wait_ready()
+    assert argocd_scripts.offered(stack.get()) == set()
+    for action in ("approve", "reconcile", "suspend", "resume"):
+        with pytest.raises(AssertionError, match="has a null or a big integer"):
+            argocd_scripts.patch_of(action, stack.get())
+
+    stack.patch(parameters={"p": [2**53, 1e30]}).wait_ready()
+    assert argocd_scripts.offered(stack.get()) == {"reconcile", "suspend"}

@@ -10,7 +10,7 @@ import threading
 import pytest
 
 from harness import eventually, lab
-from harness.deployments import deployment, script, server
+from harness.deployments import call, deployment, inputs_of, script, server
 from harness.hot import resource, template
 from harness.kube import Kube
 from harness.ssh_relay import relay, ssh_relay
@@ -152,6 +152,59 @@ def test_a_template_pushes_over_ssh(ns, guests, heard):
 
 
 @pytest.mark.full
+def test_a_server_runs_the_delete_action_of_another_stacks_ssh_deployment(ns, guests, heard):
+    key = {"key": resource("OS::Nova::KeyPair", name="host", save_private_key=True)}
+    host = server(user_data_format="RAW", user_data="", key_name={"get_resource": "key"})
+    gives = {"id": {"get_resource": "server"}, "key": {"get_attr": ["key", "private_key"]}}
+    stack = ns.stack("host", template(key | {"server": host}, **gives), approval="Never")
+    server_id = stack.wait_ready().id("server")
+    with ssh_relay(server_id) as port:
+        ssh = {"user": "debian", "private_key": {"get_param": "key"}, "address": "127.0.0.1"}
+        text = f"curl -s {heard.url}/$deploy_action; test $deploy_action = CREATE -o -e /run/done"
+        resources = {
+            "config": resource("OS::Heat::SoftwareConfig", **script(text)),
+            "job": deployment(
+                "config", "", server=server_id, ssh=ssh | {"port": port}, actions=ALL
+            ),
+        }
+        body = template(resources) | {"parameters": {"key": TEXT}}
+        app = ns.stack("app", body, parametersFrom=[{"kind": "Stack", "name": "host"}]).wait_ready()
+
+        stack.edit(template(key, key=gives["key"]))
+        assert "the deployment job: run 2 (DELETE) failed" in stack.wait_reason("ResourceFailed")
+        guests.run(server_id, "touch /run/done")
+        stack.reconcile()
+        stack.wait_ready(through="ResourceFailed")
+    assert not ns.project.exists("compute", f"/servers/{server_id}")
+    app.delete()
+    assert heard == ["CREATE", "DELETE", "DELETE"]
+
+
+@pytest.mark.full
+def test_a_deployment_runs_again_when_another_stack_rebuilds_its_server(ns):
+    def host(note):
+        rebuilt = server("tiny", user_data=note, user_data_update_policy="REBUILD")
+        url = {"get_attr": ["server", "os_collect_config", "request", "metadata_url"]}
+        return ns.stack("host", template({"server": rebuilt}, url=url), approval="Never")
+
+    def runs():
+        return call("GET", ns.secret("host-outputs")["url"]).json()["deployments"]
+
+    server_id = host("one").wait_ready().id("server")
+    resources = {
+        "config": resource("OS::Heat::SoftwareConfig", **script("true")),
+        "job": deployment("config", "", server=server_id, signal_transport="NO_SIGNAL"),
+    }
+    app = ns.stack("app", template(resources)).wait_ready()
+    [first] = runs()
+    assert host("two").wait_ready().id("server") == server_id and runs() == []
+    app.check_now().wait_ready()
+    [second] = runs()
+    assert second["id"] != first["id"] and inputs_of(second)["deploy_action"] == "CREATE"
+    assert app.check_now().condition("Drifted")["status"] == "False" and runs() == [second]
+
+
+@pytest.mark.full
 def test_ssh_finds_the_address_of_a_stacks_server(
     new_ns, new_operator, guests, hotplate, guest_port, tmp_path
 ):
@@ -186,7 +239,8 @@ def test_ssh_finds_the_address_of_a_stacks_server(
         try:
             key = {"get_attr": ["key", "private_key"]}
             stack = ns.stack("find", template(resources, private_key=key)).wait_ready()
-            ns.put("SoftwareConfig", "who", **script('id -un > "$heat_outputs_path.result"'))
+            text = 'id -un > "$heat_outputs_path.result"; test $deploy_action != DELETE'
+            ns.put("SoftwareConfig", "who", **script(text))
             job = ns.put(
                 "SoftwareDeployment",
                 "who",
@@ -200,7 +254,10 @@ def test_ssh_finds_the_address_of_a_stacks_server(
                 "result": "root\n"
             }
             assert job.status["serverId"] == stack.id("server")
-            stack.delete()
+            stack.delete(wait=False)
+            assert "(DELETE) failed" in stack.wait_reason("DeleteBlocked", through="Deleting")
+            ns.kubectl("annotate", "stack/find", "hotplate.dev/reconcile=skip-delete-actions")
+            stack.wait_gone()
             job.delete()
         finally:
             os.killpg(operator.pid, signal.SIGTERM)

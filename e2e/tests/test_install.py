@@ -13,13 +13,6 @@ from harness.spare_cluster import CHART, chart_values
 pytestmark = pytest.mark.full
 
 
-@pytest.fixture
-def tenant(spare, project):
-    with namespace.created(project, None, spare.kubeconfig) as made:
-        yield made
-    spare.remove_crds()
-
-
 @pytest.mark.parametrize("scope", ["cluster", "namespace"])
 def test_helm_installs_it_and_upgrades_it_in_the_middle_of_a_create(
     scope, spare, image, tenant, guests, guest_port, cleanup

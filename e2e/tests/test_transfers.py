@@ -53,6 +53,28 @@ def test_an_import_shows_its_differences_and_never_replaces_or_takes_from_an_own
     assert not ns.project.exists("network", f"/networks/{ids['net']}")
 
 
+@pytest.mark.parametrize("is_applied", [True, False])
+def test_a_retained_stack_that_returns_leaves_what_was_imported_meanwhile(ns, new_ns, is_applied):
+    body = template({"net": NETWORK["net"], "other": neutron("Net")})
+    old = ns.stack("old", body, deletionPolicy="Retain").wait_ready()
+    ids = old.ids
+    old.delete()
+    alone = template({"net": NETWORK["net"]})
+    new = new_ns().stack("new", alone, imports=by_id({"net": ids["net"]})).wait_ready()
+    new.patch(imports=None).wait_ready()
+
+    if is_applied:
+        old = ns.stack("old", body).wait_ready()
+        assert old.id("other") == ids["other"] and old.id("net") != ids["net"]
+        assert old.status["warnings"] == ["another Stack has imported the resource that was net"]
+    else:
+        old = ns.stack("old", template({}), approval="Always")
+        assert old.wait_held() == {"Delete other"}
+    old.delete()
+    assert ns.project.exists("network", f"/networks/{ids['net']}")
+    assert not ns.project.exists("network", f"/networks/{ids['other']}")
+
+
 def test_a_move_needs_both_sides_and_outlasts_the_giver(ns):
     password = resource("OS::Heat::RandomString")
     old = template({"volume": volume(), "password": password}, password=ref("password"))

@@ -6,6 +6,8 @@ use std::time::Duration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+use crate::template::{Map, Value};
+
 /// The schema of a free-form map. With the derived one, server-side apply would prune nested values.
 pub fn free_form(_: &mut SchemaGenerator) -> Schema {
     json_schema!({
@@ -13,6 +15,20 @@ pub fn free_form(_: &mut SchemaGenerator) -> Schema {
         "x-kubernetes-preserve-unknown-fields": true,
         "x-kubernetes-map-type": "atomic",
     })
+}
+
+/// Whether a free-form map would not come back whole from Lua, which has no null, and only floating-point numbers.
+pub fn has_null_or_big_integer(values: &Map) -> bool {
+    fn is_lost(value: &Value) -> bool {
+        match value {
+            Value::Null => true,
+            Value::Number(number) => number.as_i128().is_some_and(|integer| integer.abs() > 1 << 53),
+            Value::Array(items) => items.iter().any(is_lost),
+            Value::Object(map) => has_null_or_big_integer(map),
+            Value::Bool(_) | Value::String(_) => false,
+        }
+    }
+    values.values().any(is_lost)
 }
 
 /// The schema of `status.conditions`.

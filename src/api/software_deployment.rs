@@ -207,6 +207,9 @@ pub struct SoftwareDeploymentStatus {
     pub stderr: Option<String>,
     /// The run's exit status.
     pub status_code: Option<i64>,
+    /// Whether spec.inputValues holds a null, or an integer beyond 2^53. An Argo CD action would change such a value, and refuses to run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_null_or_big_integer: bool,
 }
 
 #[serde_with::skip_serializing_none]

@@ -137,6 +137,9 @@ pub struct SoftwareDeploymentGroupStatus {
     /// The entries of spec.servers that select nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// Whether spec.inputValues holds a null, or an integer beyond 2^53. An Argo CD action would change such a value, and refuses to run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_null_or_big_integer: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -48,6 +48,12 @@ pub struct StackStatus {
     /// What is doubtful in the template, and outputs that could not be computed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// Whether the Stack has ever imported or released a resource.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_transfers: bool,
+    /// Whether spec.parameters holds a null, or an integer beyond 2^53. An Argo CD action would change such a value, and refuses to run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_null_or_big_integer: bool,
 }
 
 impl StackStatus {

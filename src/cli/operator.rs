@@ -59,7 +59,7 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration)]
     cloud_timeout: Duration,
     /// Calls in flight for each cloud login.
-    #[arg(long, value_name = "N", default_value = "32", value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = Options::CONCURRENCY, value_parser = clap::value_parser!(u16).range(1..))]
     cloud_concurrency: u16,
     /// The memory that large Stacks in progress share. One that finds too little waits for it.
     #[arg(long, value_name = "MIB", default_value = "160", value_parser = clap::value_parser!(u32).range(1..=1 << 20))]

@@ -31,8 +31,10 @@ pub struct ObjectSummary {
     pub stack_name: Option<String>,
     /// It is annotated to take over marked resources.
     pub adopts: bool,
-    /// It has `spec.imports`.
+    /// It has `spec.imports`, or may have a resource that came by earlier ones.
     pub imports: bool,
+    /// Its `actions` list DELETE.
+    pub has_delete_action: bool,
     /// It only shows a resource of a Stack, and has no task.
     pub view: bool,
     /// The name of its credentials Secret.
@@ -100,6 +102,7 @@ pub struct StatusOutline {
     observed_generation: Option<i64>,
     conditions: Value,
     history: Vec<HistoryOutline>,
+    has_transfers: bool,
 }
 
 /// An entry of `status.history`, without its changes.
@@ -151,6 +154,7 @@ impl ObjectSummary {
         let ready = status.condition("Ready");
         let host = text(&spec.server["stackRef"]["name"]);
         let host = host.filter(|host| from_stacks.clone().all(|source| source["name"] != *host));
+        let has_delete_action = items(&spec.actions).any(|action| action == "DELETE");
         let default_name = || format!("{}-{}", object.namespace().unwrap_or_default(), object.name_any());
         Self {
             uid: object.uid().unwrap_or_default(),
@@ -162,7 +166,8 @@ impl ObjectSummary {
             stack_name: (kind == OwnerKind::Stack)
                 .then(|| spec.stack_name.clone().unwrap_or_else(default_name)),
             adopts: object.annotations().get(UNRECORDED_ANNOTATION).is_some_and(|choice| choice == "Adopt"),
-            imports: spec.imports.is_some(),
+            imports: spec.imports.is_some() || status.has_transfers,
+            has_delete_action,
             view: !spec.managed_by.is_null(),
             credentials: text(&spec.cloud["secretRef"]["name"]),
             producers: from_stacks
@@ -171,7 +176,7 @@ impl ObjectSummary {
                 .collect(),
             host,
             labels: if kind == OwnerKind::Stack { object.labels().clone() } else { BTreeMap::new() },
-            fleet: (kind == OwnerKind::Group && items(&spec.actions).any(|action| action == "DELETE"))
+            fleet: (kind == OwnerKind::Group && has_delete_action)
                 .then(|| Box::new(Fleet::of(&spec.servers))),
             state: ready.and_then(|ready| text(&ready["reason"])).unwrap_or_else(|| "Pending".to_owned()),
             drifted: status.drifted(),

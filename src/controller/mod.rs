@@ -11,6 +11,7 @@ mod events;
 mod group;
 mod health;
 mod index;
+mod known_objects;
 mod lease;
 mod limiter;
 mod metrics;

@@ -72,6 +72,25 @@ where
         finalizer::set(&self.api, metadata, on).await.map_err(|error| kubernetes_failure(step, &error))
     }
 
+    /// Whether the kind's CRD is being deleted. That deletes every object, and nobody means it to empty the cloud.
+    ///
+    /// Discovery shows it as a kind that cannot be created, and needs no right to read CRDs.
+    pub async fn is_being_uninstalled(&self) -> Result<bool, Failure> {
+        let listed = self.operator.client.list_api_group_resources(&K::api_version(&())).await;
+        let listed =
+            listed.map_err(|error| kubernetes_failure("asking whether the CRD is being deleted", &error))?;
+        let kind = listed.resources.iter().find(|it| it.name == K::plural(&()));
+        Ok(kind.is_none_or(|it| !it.verbs.iter().any(|verb| verb == "create")))
+    }
+
+    /// Lets a deleted object go, and leaves its record for a later one of the same name.
+    pub async fn retain(&self, metadata: &ObjectMeta) -> Result<(), Failure> {
+        self.record_secrets.protect(false).await?;
+        self.set_finalizer(metadata, false).await?;
+        tracing::info!("deleted, and its record is kept");
+        Ok(())
+    }
+
     pub async fn log_in(&self, login: Option<&CredentialsSecret>) -> Result<Option<Cloud>, Error> {
         let Some(login) = login else { return Ok(None) };
         self.operator.clouds.login(&login.credentials).await.map(Some)

@@ -24,6 +24,7 @@ use super::run::Run;
 use super::transfer::claims::{claim, settle_claims, wait_for_giver};
 use super::transfer::draft::{Draft, draft_imports};
 use super::transfer::offers::{drop_handed_over, hand_over_applied, hand_over_or_warn, offer};
+use super::transfer::owners::{forget_imported_by_others, settle_retained};
 use super::{ApplyRequest, Failure, ProgressReport, Reason, RunEnvironment, UnrecordedPolicy, history};
 use crate::plan::{Plan, Preview};
 use crate::record::{Entry, Role, Started};
@@ -45,6 +46,10 @@ pub async fn forecast(
     let run = Run::new(environment, Some(request.program.clone()));
     check_record(&run)?;
     replay_moves(run.record());
+    // Only the operator notes that a record was retained, and it may not have seen this one yet.
+    if run.record().head().owner != request.owner {
+        forget_imported_by_others(&run).await?;
+    }
     read_zones(&run, request).await?;
     let (run, planned) = match draft_imports(&run, request).await? {
         Some(Draft { run, planned, unoffered }) => {
@@ -84,6 +89,7 @@ async fn recover(run: &Arc<Run>, request: &ApplyRequest) -> Result<(), Failure> 
         record.edit(&composite.marker, |entry| mask_type(run, entry));
     }
     finish_moves(record).await;
+    settle_retained(run).await?;
     drop_handed_over(run);
     if !record.head().is_settled_on(&request.revision) {
         hand_over_applied(run, &request.operations.releases).await;

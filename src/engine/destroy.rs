@@ -11,6 +11,7 @@ use super::planning::unrecorded::find_any_unrecorded;
 use super::run::Run;
 use super::transfer::claims::settle_claims;
 use super::transfer::offers::{drop_handed_over, hand_over_all};
+use super::transfer::owners::{forget_imported_by_others, settle_retained};
 use super::{ApplyRequest, DeleteRequest, Failure, Reason, RecordHandle, RunEnvironment, evaluate};
 use crate::plan::{
     Action, Change, DeletionOrder, Moves, Permit, Planner, Protection, Visited, protections_in,
@@ -29,6 +30,7 @@ pub async fn destroy(environment: RunEnvironment, deletion: &DeleteRequest) -> R
     check_record(&run)?;
     run.env.progress.edit(|report| report.deleting = true);
     finish_moves(run.record()).await;
+    settle_retained(&run).await?;
     settle_claims(&run).await?;
     hand_over_all(&run, &deletion.releases, true).await?;
     if deletion.look_for_unrecorded && run.env.scope.is_some() {
@@ -63,6 +65,9 @@ pub async fn plan_destroy(
     let run = Run::for_deletion(environment, deletion);
     check_record(&run)?;
     replay_moves(run.record());
+    if run.record().head().was_retained {
+        forget_imported_by_others(&run).await?;
+    }
     drop_handed_over(&run);
     protect(&run, deletion).await?;
     let entries = run.record().snapshot();

@@ -1,4 +1,4 @@
-//! The other Stacks, as far as an import or a release must know them. Their records are only ever read.
+//! The other objects, as far as an import, a release or the deletion of a server must know them. Their records are only ever read.
 
 use std::sync::Arc;
 
@@ -6,6 +6,7 @@ use async_trait::async_trait;
 
 use super::{Failure, RecordHandle};
 use crate::record::Marker;
+use crate::resources::deployment::PushedDelete;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Neighbour {
@@ -21,6 +22,16 @@ pub trait Neighbours: Send + Sync {
     /// The other Stacks of the namespace, and those elsewhere that import anything or to which one of these markers
     /// belongs.
     async fn possible_owners(&self, markers: &[Marker]) -> Result<Vec<Neighbour>, Failure>;
+
+    /// At least the other Stacks that have imported anything.
+    async fn importers(&self) -> Result<Vec<Neighbour>, Failure> {
+        self.possible_owners(&[]).await
+    }
+
+    /// At least the DELETE actions that other objects would run over SSH on this Stack's servers.
+    async fn pushed_deletes(&self) -> Result<Vec<PushedDelete>, Failure> {
+        Ok(Vec::new())
+    }
 
     /// As it is stored now. `None` if there is none.
     async fn record(&self, stack: &Neighbour) -> Result<Option<Arc<RecordHandle>>, Failure>;

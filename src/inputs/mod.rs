@@ -20,7 +20,7 @@ pub use fleet::{ANY_STACK, KnownStacks};
 pub use forecast::{Forecasts, StackForecast};
 pub use generated::{attempt, run_timeout};
 pub use group::GroupInputs;
-pub use neighbours::ClusterNeighbours;
+pub use neighbours::{ClusterNeighbours, KnownObjects};
 pub use operations::releases_of;
 pub use reader::{CredentialsSecret, Overrides, SourceReader};
 pub use servers::Servers;

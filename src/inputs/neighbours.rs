@@ -1,4 +1,4 @@
-//! Finding the other Stacks and their records in Kubernetes.
+//! Finding the other objects and their records in Kubernetes.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -10,16 +10,30 @@ use kube::{Api, Client, ResourceExt};
 use crate::api::Stack;
 use crate::engine::{Failure, Neighbour, Neighbours, Reason, RecordHandle, StoreError};
 use crate::record::Marker;
+use crate::resources::deployment::PushedDelete;
 use crate::store::{Owner, OwnerKind, RecordSecrets, kubernetes_failure};
 
-/// Gives the Stacks of any namespace that import anything, or to which one of these markers belongs.
-pub type FindElsewhere = Box<dyn Fn(&[Marker]) -> Vec<Owner> + Send + Sync>;
+/// What the operator knows of all objects without a call.
+pub trait KnownObjects: Send + Sync {
+    /// The Stacks of any namespace that import or have imported anything, or to which one of these markers belongs.
+    fn possible_owners(&self, markers: &[Marker]) -> Vec<Owner>;
+
+    /// The objects that may have a DELETE action on one of this Stack's servers.
+    fn deployers_to(&self, stack: &Owner) -> Vec<Owner>;
+}
 
 pub struct ClusterNeighbours {
     pub client: Client,
     pub owner: Owner,
     /// Only the operator sees beyond the namespace.
-    pub elsewhere: Option<FindElsewhere>,
+    pub known: Option<Arc<dyn KnownObjects>>,
+}
+
+impl ClusterNeighbours {
+    fn others(&self, stacks: impl IntoIterator<Item = Owner>) -> Vec<Neighbour> {
+        let others = BTreeSet::from_iter(stacks).into_iter().filter(|owner| *owner != self.owner);
+        others.map(|Owner { namespace, name, .. }| Neighbour { namespace, name }).collect()
+    }
 }
 
 #[async_trait]
@@ -34,9 +48,29 @@ impl Neighbours for ClusterNeighbours {
         let listed = listed.map_err(|error| kubernetes_failure("listing the Stacks", &error))?;
         let here =
             listed.iter().map(|it| Owner::new(OwnerKind::Stack, &self.owner.namespace, &it.name_any()));
-        let all: BTreeSet<Owner> = here.chain(self.elsewhere.iter().flat_map(|find| find(markers))).collect();
-        let others = all.into_iter().filter(|owner| *owner != self.owner);
-        Ok(others.map(|Owner { namespace, name, .. }| Neighbour { namespace, name }).collect())
+        Ok(self.others(here.chain(self.known.iter().flat_map(|known| known.possible_owners(markers)))))
+    }
+
+    async fn importers(&self) -> Result<Vec<Neighbour>, Failure> {
+        match &self.known {
+            Some(known) => Ok(self.others(known.possible_owners(&[]))),
+            None => self.possible_owners(&[]).await,
+        }
+    }
+
+    async fn pushed_deletes(&self) -> Result<Vec<PushedDelete>, Failure> {
+        let mut found = Vec::new();
+        for owner in self.known.as_ref().map(|known| known.deployers_to(&self.owner)).unwrap_or_default() {
+            match RecordSecrets::new(self.client.clone(), owner).open("").await {
+                Ok(record) => {
+                    record.read(|entries| found.extend(entries.iter().filter_map(PushedDelete::of)))
+                }
+                // Its own object could not run the action either, and says why.
+                Err(StoreError::Unusable(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(found)
     }
 
     async fn record(&self, stack: &Neighbour) -> Result<Option<Arc<RecordHandle>>, Failure> {

@@ -68,11 +68,15 @@ pub struct Options {
     pub on_call: Option<CallObserver>,
 }
 
+impl Options {
+    pub const CONCURRENCY: u16 = 32;
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {
             addresses: AddressPolicy::default(),
-            concurrency: 32,
+            concurrency: Self::CONCURRENCY.into(),
             timeout: Duration::from_secs(60),
             on_call: None,
         }

@@ -92,7 +92,7 @@ impl Entries {
         self.by_marker.insert(entry.marker.clone(), Arc::new(entry));
     }
 
-    pub fn remove(&mut self, marker: &Marker) -> Option<Entry> {
+    pub fn remove(&mut self, marker: &Marker) -> Option<Arc<Entry>> {
         let entry = self.by_marker.remove(marker)?;
         if let Some(instances) = self.by_path.get_mut(&entry.path) {
             instances.remove(&(entry.serial(), entry.marker.clone()));
@@ -108,6 +108,6 @@ impl Entries {
                 }
             }
         }
-        Some(Arc::unwrap_or_clone(entry))
+        Some(entry)
     }
 }

@@ -26,6 +26,9 @@ pub struct Head {
     pub stack_id: String,
     /// The UID of the object for which the record was last compared with the cloud.
     pub owner: String,
+    /// It was left without an object for a time, in which other Stacks could import its resources.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_retained: bool,
     /// With `epoch`, what generated values derive from.
     pub salt: String,
     /// Counts the applies that changed something.
@@ -139,6 +142,11 @@ impl Head {
 
     pub fn failed(&self) -> &BTreeSet<String> {
         &self.failed
+    }
+
+    /// Whether anything was ever imported or released.
+    pub fn has_transfers(&self) -> bool {
+        !self.transfers.is_empty()
     }
 
     pub fn remembers(&self, fact: TransferFact<'_>) -> bool {

@@ -189,6 +189,13 @@ impl Context {
         }
     }
 
+    /// Says how what was just written differs from what was sent, which spares the engine a read. After an error, it makes that read.
+    pub fn read_back(&self, differences: Result<Vec<Difference>>) {
+        if let Ok(differences) = differences {
+            self.record.read_back(&self.marker, differences);
+        }
+    }
+
     pub fn waiting_for(&self, what: impl Into<String>) {
         self.record.progress(&self.marker, what.into());
     }

@@ -86,6 +86,13 @@ impl GuestAccess {
     }
 }
 
+/// The [`fingerprint`] of a value, whatever the order of its keys.
+pub fn fingerprint_of(value: impl serde::Serialize) -> String {
+    let mut value = serde_json::to_value(value).unwrap_or_default();
+    value.sort_all_objects();
+    fingerprint(value.to_string())
+}
+
 /// A short, stable name for some content.
 pub fn fingerprint(content: impl AsRef<[u8]>) -> String {
     let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, content.as_ref());

@@ -50,6 +50,11 @@ impl RecordSecrets {
         if !record.exists() || record.head().owner == uid {
             return Ok(record);
         }
+        let first =
+            self.secrets.get_metadata(&self.name(0)).await.map_err(|error| self.failed("reading", error))?;
+        if !finalizer::is_on(&first.metadata) {
+            record.with_write_behind(async { record.edit_head(|head| head.was_retained = true) }).await?;
+        }
         self.protect(true).await?;
         self.open(stack_name).await
     }

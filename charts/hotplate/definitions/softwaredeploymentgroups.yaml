@@ -455,6 +455,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              hasNullOrBigInteger:
+                description: >-
+                  Whether spec.inputValues holds a null, or an integer beyond 2^53. An Argo CD
+                  action would change such a value, and refuses to run.
+                type: boolean
               lastHandledReconcile:
                 description: The value of the hotplate.dev/reconcile annotation that this status is about.
                 nullable: true

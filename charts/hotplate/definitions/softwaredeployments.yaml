@@ -347,6 +347,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              hasNullOrBigInteger:
+                description: >-
+                  Whether spec.inputValues holds a null, or an integer beyond 2^53. An Argo CD
+                  action would change such a value, and refuses to run.
+                type: boolean
               observedGeneration:
                 description: >-
                   The generation that this status is about; -1 until the operator has seen the

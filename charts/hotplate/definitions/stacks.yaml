@@ -439,6 +439,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              hasNullOrBigInteger:
+                description: >-
+                  Whether spec.parameters holds a null, or an integer beyond 2^53. An Argo CD
+                  action would change such a value, and refuses to run.
+                type: boolean
+              hasTransfers:
+                description: Whether the Stack has ever imported or released a resource.
+                type: boolean
               history:
                 description: The last ten applies, drift repairs included, newest first.
                 items:

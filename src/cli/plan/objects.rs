@@ -138,8 +138,7 @@ impl Objects {
             ..GuestAccess::new(store::mailbox::open(self.client.clone()), &owner.namespace)
         };
         let environment = RunEnvironment::new(record, Arc::new(Progress::default()), cloud, guests);
-        let neighbours =
-            ClusterNeighbours { client: self.client.clone(), owner: owner.clone(), elsewhere: None };
+        let neighbours = ClusterNeighbours { client: self.client.clone(), owner: owner.clone(), known: None };
         RunEnvironment {
             namespace: owner.namespace.clone(),
             neighbours: Some(Arc::new(neighbours)),

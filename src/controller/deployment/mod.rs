@@ -140,6 +140,9 @@ impl DeploymentReconciler {
             cancel::cancel_runs(&self.operator, object, environment(login).await?).await?;
         }
         if object.metadata.deletion_timestamp.is_some() {
+            if self.is_being_uninstalled().await? {
+                return self.retain(&object.metadata).await.map(|()| None);
+            }
             if record.exists() {
                 let work = async {
                     // Broken credentials must not close the way out of a deletion that is blocked.

@@ -171,7 +171,8 @@ impl<'a> DeploymentStatusWriter<'a> {
         };
         let before = object.status.as_ref().map_or(&[][..], |status| &status.conditions);
         let generation = object.metadata.generation.unwrap_or_default();
-        let status = settle(generation, before, &state, self.state().as_ref());
+        let mut status = settle(generation, before, &state, self.state().as_ref());
+        status.has_null_or_big_integer = crate::api::has_null_or_big_integer(&object.spec.run.input_values);
         if object.status.as_ref() != Some(&status) {
             write(&self.operator.client, &object.metadata, &status).await?;
             self.operator.events.publish_state_change(&object, before, &state);

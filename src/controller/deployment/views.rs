@@ -17,7 +17,7 @@ use crate::api::{
 use crate::controller::conditions::ObjectState;
 use crate::engine::Failure;
 use crate::resources::deployment::DeploymentState;
-use crate::software::fingerprint;
+use crate::software::{fingerprint, fingerprint_of};
 use crate::store::{Owner, OwnerKind, kubernetes_failure, unless_gone};
 
 /// Between two status writes. More would leave the status stale, and take the API server from the run.
@@ -46,7 +46,7 @@ impl KnownView {
             name: view.metadata.name.unwrap_or_default(),
             uid: view.metadata.uid,
             generation: view.metadata.generation.unwrap_or_default(),
-            status_digest: digest(&status),
+            status_digest: fingerprint_of(&status),
             conditions: status.conditions,
         }
     }
@@ -54,15 +54,8 @@ impl KnownView {
     /// The status to write, unless it has that already.
     fn next_status(&self, wanted: &ViewContent) -> Option<SoftwareDeploymentStatus> {
         let status = settle(self.generation, &self.conditions, &wanted.state, wanted.saved.as_ref());
-        (digest(&status) != self.status_digest).then_some(status)
+        (fingerprint_of(&status) != self.status_digest).then_some(status)
     }
-}
-
-fn digest(status: &SoftwareDeploymentStatus) -> String {
-    // The API server sorts the keys.
-    let mut status = serde_json::to_value(status).unwrap_or_default();
-    status.sort_all_objects();
-    fingerprint(status.to_string())
 }
 
 pub struct Views {
@@ -196,7 +189,7 @@ impl Views {
                 ..ObjectMeta::default()
             };
             write(&self.api.clone().into_client(), &metadata, &status).await?;
-            (view.status_digest, view.conditions) = (digest(&status), status.conditions);
+            (view.status_digest, view.conditions) = (fingerprint_of(&status), status.conditions);
         }
         Ok(Some((path, view)))
     }

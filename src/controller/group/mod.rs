@@ -124,6 +124,9 @@ impl GroupReconciler {
         let record =
             self.record_secrets.open_for(&stack_name, &object.uid().unwrap_or_default(), fresh).await?;
         let record = writer.run.record.get_or_init(|| record);
+        if object.metadata.deletion_timestamp.is_some() && self.is_being_uninstalled().await? {
+            return self.retain(&object.metadata).await.map(|()| None);
+        }
         inputs.add_recorded_stacks(&self.operator.client, &self.owner, object, record).await?;
         self.log_in_to_stacks(&mut inputs).await;
         let mut rollout = inputs.rollout;

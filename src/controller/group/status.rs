@@ -170,6 +170,7 @@ impl<'a> GroupStatusWriter<'a> {
             totals: progress.rollout.as_ref().map(totals),
             members: self.members(progress),
             warnings: self.warnings.clone(),
+            has_null_or_big_integer: crate::api::has_null_or_big_integer(&self.object.spec.run.input_values),
         });
         if status == before {
             return Ok(());

@@ -34,32 +34,33 @@ impl StackReconciler {
         if !finalizer::is_on(&stack.metadata) {
             return Ok(None);
         }
-        let mut metadata = stack.metadata.clone();
         if stack.spec.deletion_policy == StackDeletionPolicy::Retain {
             self.finish_releases(stack, writer).await?;
-            self.record_secrets.protect(false).await?;
-        } else {
-            let record = self.open(stack, Default::default(), &writer.run).await?;
-            if Self::owns(stack, &record) {
-                if record.exists()
-                    && !is_emptied(stack)
-                    && let Some(waiting) = self.wait_for_consumers(stack, writer)
-                {
-                    return Ok(Some(waiting));
-                }
-                if run_until_superseded(&record, self.destroy(stack, inputs, &record, writer), superseded)
-                    .await?
-                    .is_none()
-                {
-                    return Ok(None);
-                }
-                writer.show_deployments(usize::MAX).await;
-                if record.exists() {
-                    metadata = self.mark_emptied(stack).await?;
-                    record.erase().await?;
-                }
-                self.stop_consuming().await?;
+            return self.retain(&stack.metadata).await.map(|()| None);
+        }
+        // Opening the record comes first, which gives discovery time to learn of a CRD that is being deleted.
+        let record = self.open(stack, Default::default(), &writer.run).await;
+        if self.is_being_uninstalled().await? {
+            return self.retain(&stack.metadata).await.map(|()| None);
+        }
+        let (record, mut metadata) = (record?, stack.metadata.clone());
+        if Self::owns(stack, &record) {
+            if record.exists()
+                && !is_emptied(stack)
+                && let Some(waiting) = self.wait_for_consumers(stack, writer)
+            {
+                return Ok(Some(waiting));
             }
+            let destroy = self.destroy(stack, inputs, &record, writer);
+            if run_until_superseded(&record, destroy, superseded).await?.is_none() {
+                return Ok(None);
+            }
+            writer.show_deployments(usize::MAX).await;
+            if record.exists() {
+                metadata = self.mark_emptied(stack).await?;
+                record.erase().await?;
+            }
+            self.stop_consuming().await?;
         }
         self.set_finalizer(&metadata, false).await?;
         tracing::info!("deleted");

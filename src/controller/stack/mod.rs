@@ -25,7 +25,7 @@ use crate::api::{RECONCILE_ANNOTATION, SourceKind, Stack};
 use crate::engine::{Failure, Reason, RecordHandle, RunEnvironment};
 use crate::inputs::{ClusterNeighbours, SourceReader, StackInputs, environment_of};
 use crate::openstack::Cloud;
-use crate::record::{Marker, Provenance};
+use crate::record::Provenance;
 use crate::store::finalizer;
 
 pub(super) type StackReconciler = Reconciler<Stack, Option<LastCheck>>;
@@ -240,16 +240,8 @@ impl StackReconciler {
         run: &CurrentRun,
         cloud: Option<Cloud>,
     ) -> RunEnvironment {
-        let operator = self.operator.clone();
-        let elsewhere = move |markers: &[Marker]| {
-            operator.index.select(|owner, summary| {
-                let is_marked =
-                    |name: &String| markers.iter().any(|it| it.stack() == Marker::prefix_of_stack(name));
-                (summary.imports || summary.stack_name.as_ref().is_some_and(is_marked)).then(|| owner.clone())
-            })
-        };
         let (client, owner) = (self.operator.client.clone(), self.owner.clone());
-        let neighbours = ClusterNeighbours { client, owner, elsewhere: Some(Box::new(elsewhere)) };
+        let neighbours = ClusterNeighbours { client, owner, known: Some(self.operator.clone()) };
         let usual = environment_of(stack, self.environment(&stack.spec.guest, record, run, cloud));
         RunEnvironment { neighbours: Some(Arc::new(neighbours)), ..usual }
     }

@@ -168,6 +168,7 @@ impl<'a> StackStatusWriter<'a> {
         let generation = self.stack.metadata.generation.unwrap_or_default();
         let mut status = StackStatus { observed_generation: Some(generation), ..before.clone() };
         status.last_attempted_revision = self.revision.clone().or(status.last_attempted_revision);
+        status.has_null_or_big_integer = crate::api::has_null_or_big_integer(&self.stack.spec.parameters);
         status.conditions = state.conditions(&before.conditions, generation);
         status.conditions.extend(self.drifted(&before.conditions, generation, state, report));
         if last && *state != ObjectState::Suspended {
@@ -179,6 +180,7 @@ impl<'a> StackStatusWriter<'a> {
         status.totals = Some(totals);
         let head = record.head();
         status_fields::outputs(&head.outputs, &mut status);
+        status.has_transfers = head.has_transfers();
         status.history = status_fields::history(&head.history);
         status.last_applied_revision = head.applied().map(str::to_owned);
         match &report.plan {

@@ -7,6 +7,7 @@ pub mod find_or_create;
 pub mod job;
 pub mod normalised;
 pub mod observe;
+mod pushed_deletes;
 pub mod remove;
 pub mod step;
 pub mod update;

@@ -15,7 +15,7 @@ use crate::plan::{Difference, Health, Impact};
 use crate::record::key::Key;
 use crate::record::{Entry, Marker, Phase};
 use crate::resources::UpdateRequest;
-use crate::software::fingerprint;
+use crate::software::fingerprint_of;
 use crate::template::{Map, Value};
 
 /// Saved data: by property, a digest of the value that the cloud showed right after it was sent another.
@@ -144,9 +144,7 @@ fn is_known(known: &Map, difference: &Difference) -> bool {
 
 /// The value itself could be large, or hold an id that would pass for a dependency.
 fn digest(difference: &Difference) -> String {
-    let mut actual = difference.actual.clone();
-    actual.sort_all_objects();
-    fingerprint(actual.to_string())
+    fingerprint_of(&difference.actual)
 }
 
 fn store(run: &Run, marker: &Marker, known: Map) {

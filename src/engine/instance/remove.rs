@@ -8,6 +8,7 @@ use futures::stream::FuturesUnordered;
 use tokio::sync::Mutex;
 
 use super::create::{delete_copies, settle_intent};
+use super::pushed_deletes::run_pushed_deletes;
 use crate::engine::Activity;
 use crate::engine::run::Run;
 use crate::error::{Class, Error, Result};
@@ -41,8 +42,25 @@ pub struct Undeleted {
     pub failure: Option<Error>,
 }
 
+impl Undeleted {
+    fn fail(&mut self, run: &Run, entry: &Entry, error: Error) {
+        run.fail(&entry.path, &entry.type_name, run.failure_of(&entry.path, &entry.properties, &error));
+        self.failure
+            .get_or_insert(run.scrubbed(entry, error).context(format_args!("deleting {}", entry.path)));
+    }
+}
+
 /// Deletes each of these once all that needs it is gone.
 pub async fn remove_all(run: &Arc<Run>, doomed: &[Deletion]) -> Undeleted {
+    let mut undeleted = Undeleted::default();
+    // These come first, because SSH needs the floating IPs and routes that are deleted before their server.
+    let present: Vec<_> = doomed.iter().filter(|it| !it.is_gone).map(|it| it.permit.instance()).collect();
+    for (server, error) in Box::pin(run_pushed_deletes(run, &present)).await {
+        undeleted.fail(run, &server, error);
+    }
+    if undeleted.failure.is_some() {
+        return undeleted;
+    }
     let markers: Vec<Marker> = doomed.iter().map(|it| it.permit.instance().clone()).collect();
     let by_marker: HashMap<&Marker, &Deletion> = markers.iter().zip(doomed).collect();
     // One resource can hold on to several, and must not be changed by two calls at once.
@@ -50,7 +68,7 @@ pub async fn remove_all(run: &Arc<Run>, doomed: &[Deletion]) -> Undeleted {
     let holders: &HashMap<&Marker, Mutex<()>> = &holders.collect();
     run.doomed.lock().extend(markers.iter().cloned());
     let mut order = run.record().read(|entries| DeletionOrder::new(entries, &markers));
-    let (mut running, mut undeleted) = (FuturesUnordered::new(), Undeleted::default());
+    let mut running = FuturesUnordered::new();
     loop {
         while let Some(marker) = order.next_ready() {
             let entry = run.record().entry(&marker).filter(|entry| entry.role == Role::Own);
@@ -78,12 +96,7 @@ pub async fn remove_all(run: &Arc<Run>, doomed: &[Deletion]) -> Undeleted {
                 run.env.progress.clear_progress(&entry.path);
                 undeleted.in_use.push(entry.marker);
             }
-            Some((Err(error), entry)) => {
-                let failure = run.failure_of(&entry.path, &entry.properties, &error);
-                run.fail(&entry.path, &entry.type_name, failure);
-                let error = run.scrubbed(&entry, error).context(format_args!("deleting {}", entry.path));
-                undeleted.failure.get_or_insert(error);
-            }
+            Some((Err(error), entry)) => undeleted.fail(run, &entry, error),
             None => return undeleted,
         }
     }

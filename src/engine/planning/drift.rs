@@ -23,13 +23,13 @@ const LOOKED_AT_WHOLE: usize = 100;
 pub async fn observe_all(
     run: &Arc<Run>,
     preview: &Preview,
-    request: &DriftPolicy,
+    policy: &DriftPolicy,
 ) -> HashMap<Marker, Observation> {
-    let (all, ignore) = (&preview.moves.entries, &request.ignore[..]);
+    let (all, ignore) = (&preview.moves.entries, &policy.ignore[..]);
     let is_real = |entry: &&Entry| matches!(entry.role, Role::Own | Role::External) && entry.was_ready();
     let mut entries: Vec<&Entry> =
         all.iter().filter(is_real).filter(|entry| all.is_current(entry) || run.is_in_cloud(entry)).collect();
-    if !request.check && entries.len() > LOOKED_AT_WHOLE {
+    if !policy.check && entries.len() > LOOKED_AT_WHOLE {
         keep_updated(&mut entries, &preview.plan.changes);
     }
     let seen = futures::future::join_all(entries.iter().map(|entry| observe(run, entry))).await;

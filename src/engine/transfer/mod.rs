@@ -4,4 +4,4 @@
 pub mod claims;
 pub mod draft;
 pub mod offers;
-mod owners;
+pub mod owners;

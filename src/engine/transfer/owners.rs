@@ -31,6 +31,42 @@ pub fn is_same(run: &Run, one: &Entry, other: &Entry) -> bool {
     one.is_same_resource(other) || (&one.type_name, one.role) == (&other.type_name, other.role) && overlaps()
 }
 
+/// An id that is only a name, as a container's is, means another resource in another project.
+fn has_unique_id(entry: &Entry) -> bool {
+    entry.id.as_ref().is_none_or(|id| id.parse::<uuid::Uuid>().is_ok())
+}
+
+/// Forgets the resources that other Stacks have imported while the record was retained. Returns once that is stored.
+pub async fn settle_retained(run: &Run) -> Result<(), Failure> {
+    if run.record().head().was_retained {
+        forget_imported_by_others(run).await?;
+        run.record().flush().await;
+        run.record().edit_head(|head| head.was_retained = false);
+    }
+    Ok(())
+}
+
+pub async fn forget_imported_by_others(run: &Run) -> Result<(), Failure> {
+    let own =
+        run.entries(|entry| entry.role == Role::Own && entry.transfer.is_none() && run.is_in_cloud(entry));
+    let Some(neighbours) = run.env.neighbours.as_deref().filter(|_| !own.is_empty()) else { return Ok(()) };
+    for stack in neighbours.importers().await? {
+        let Some(record) = neighbours.record(&stack).await? else { continue };
+        let (is_near, entries) = (is_here(run, record.head().pin.as_ref()), record.snapshot());
+        let is_held =
+            |it: &&Entry| it.role == Role::Own && !matches!(it.transfer(), Some(Transfer::Offered { .. }));
+        for entry in own.iter().filter(|entry| is_near || has_unique_id(entry)) {
+            if entries.iter().filter(is_held).any(|other| is_same(run, entry, other)) {
+                run.record().remove(&entry.marker);
+                let warning = format!("another Stack has imported the resource that was {}", entry.path);
+                tracing::warn!("{warning}");
+                run.env.progress.edit(|report| report.warnings.push(warning));
+            }
+        }
+    }
+    Ok(())
+}
+
 /// A Stack that still claims something from this one. Without this record, it could not tell whether it has got that.
 pub async fn last_claimant(run: &Run) -> Result<Option<String>, Failure> {
     let head = run.record().head();
@@ -68,10 +104,10 @@ pub async fn check_unowned(
             _ => matches!(other.role, Role::Own | Role::Local),
         };
         for entry in wanted {
-            // An id that is only a name, as a container's is, means another resource in another project.
-            let is_unique = entry.id.as_ref().is_none_or(|id| id.parse::<uuid::Uuid>().is_ok());
             let held = entries.iter().filter(is_held).find(|other| is_same(run, entry, other));
-            let Some(other) = held.filter(|_| is_unique || is_here(run, head.pin.as_ref())) else { continue };
+            let Some(other) = held.filter(|_| has_unique_id(entry) || is_here(run, head.pin.as_ref())) else {
+                continue;
+            };
             let (name, path) = (&stack.name, &other.path);
             // The namespace is the tenant, and learns no names from another.
             return Err(match stack.namespace == run.env.namespace {

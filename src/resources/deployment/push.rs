@@ -39,10 +39,14 @@ pub fn is_asked_for(properties: &Properties) -> bool {
     setting(properties, "private_key").is_some()
 }
 
+pub fn given_address(properties: &Properties) -> Option<&str> {
+    text(properties, "address")
+}
+
 /// Waits for sshd. `None` for a DELETE action whose server is gone.
 pub async fn connect(cx: &Context, state: &DeploymentState, run: &GuestRun) -> Result<Option<SshSession>> {
     let (server_id, deleting) = (&state.target.server_id, state.is_deleting());
-    let host = match text(&cx.properties, "address") {
+    let host = match given_address(&cx.properties) {
         Some(address) => address.to_owned(),
         // A standalone deployment has no login once the Stack of its server is gone.
         None if deleting && cx.cloud.is_none() => return Ok(None),
@@ -127,7 +131,8 @@ pub async fn run(cx: &Context, session: &SshSession, run: &GuestRun, sensitive: 
     tokio::join!(push, relay).0
 }
 
-fn address(properties: &Properties, addresses: &Value) -> Result<String> {
+/// The one to log in to, among those that Nova lists.
+pub fn address(properties: &Properties, addresses: &Value) -> Result<String> {
     let private = text(properties, "address_type") == Some("Private");
     let ignored = setting(properties, "ignore_cidrs").map(Vec::<IpNet>::deserialize).transpose();
     let ignored = ignored.map_err(|error| Error::invalid(format!("ssh.ignore_cidrs: {error}")))?;

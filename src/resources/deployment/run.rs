@@ -50,7 +50,10 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn load(cx: &'a Context) -> Result<Self> {
-        let slot = DeploymentState::KEY;
+        Self::load_from(cx, DeploymentState::KEY)
+    }
+
+    pub fn load_from(cx: &'a Context, slot: Key<DeploymentState>) -> Result<Self> {
         Ok(Self { cx, slot, state: cx.saved_or_default(slot)? })
     }
 
@@ -182,7 +185,7 @@ impl<'a> Runner<'a> {
         self.cx.record.flush().await
     }
 
-    async fn run_delete_action(&mut self) -> Result<()> {
+    pub async fn run_delete_action(&mut self) -> Result<()> {
         let Some(delete_action) = self.state.delete_action.clone().filter(|_| !skips_delete(self.cx)) else {
             return Ok(());
         };

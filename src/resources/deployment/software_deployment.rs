@@ -110,6 +110,13 @@ async fn target(cx: &Context) -> Result<ServerTarget> {
     Ok(target)
 }
 
+/// Whether another Stack has rebuilt the server. A template has only its id, so none of the deployment's inputs change then.
+async fn has_lost_its_disk(cx: &Context, target: &ServerTarget) -> Result<bool> {
+    let is_unannounced = target.foreign && cx.metadata.get("disk").is_none();
+    let Some(id) = target.mailbox.as_ref().filter(|_| is_unannounced) else { return Ok(false) };
+    Ok(MailboxHandle::at(cx, id).read().await?.is_some_and(|mailbox| mailbox.disk != target.disk))
+}
+
 /// The part of the job that follows from the properties and the config alone.
 fn job_of(properties: &Properties, source: Value) -> Job {
     Job {
@@ -218,7 +225,11 @@ impl Resource for ResourceType<Deployment> {
     }
 
     async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
-        Ok(Some(Observed { outcome: outcome(cx, &Runner::load(cx)?.state)?, ..Observed::default() }))
+        let state = Runner::load(cx)?.state;
+        if has_lost_its_disk(cx, &state.target).await? {
+            return Ok(None);
+        }
+        Ok(Some(Observed { outcome: outcome(cx, &state)?, ..Observed::default() }))
     }
 
     async fn delete(&self, cx: &Context, _: &Permit) -> Result<()> {

@@ -8,7 +8,7 @@ use super::control::Retry;
 use super::run_state::{RunPhase, RunState};
 use crate::record::SavedData;
 use crate::resources::Key;
-use crate::software::{EndedBy, Job, RunAction, RunReport, fingerprint};
+use crate::software::{EndedBy, Job, RunAction, RunReport, fingerprint_of};
 use crate::template::{Map, Value};
 
 /// With the latest, so many runs are kept.
@@ -104,9 +104,7 @@ impl DeploymentState {
     /// `replace_on_change` makes this a new deployment, gives the old one, which is yet to be deleted.
     pub(super) fn start_run_if_needed(&mut self, wanted: &Wanted, attempt: &str) -> Option<Self> {
         let Wanted { job, target, .. } = wanted;
-        let mut content = serde_json::to_value(job).unwrap_or_default();
-        content.sort_all_objects();
-        let print = fingerprint(content.to_string());
+        let print = fingerprint_of(job);
         let rebuilt = !self.print.is_empty() && self.target.disk != target.disk;
         let rerun = wanted.rerun.as_ref().is_some_and(|asked| *asked != self.rerun);
         let moved = self.target.mailbox != target.mailbox;

@@ -182,7 +182,7 @@ impl Resource for ResourceType<Volume> {
             volume = settled(&Context { resumed: true, ..cx.clone() }, Class::Broken).await?;
         }
         remember(cx, &volume)?;
-        cx.record.read_back(&cx.marker, compare::differences(cx, &volume).await?);
+        cx.read_back(compare::differences(cx, &volume).await);
         outcome(cx, &volume)
     }
 
@@ -195,7 +195,7 @@ impl Resource for ResourceType<Volume> {
         }
         cx.forget(key_values::IN_DOUBT)?;
         cx.forget(compare::RESTORED)?;
-        cx.record.read_back(&cx.marker, compare::differences(cx, &volume).await?);
+        cx.read_back(compare::differences(cx, &volume).await);
         outcome(cx, &volume)
     }
 

@@ -66,13 +66,6 @@ async fn finish(cx: &Context, server: &Value, change: Option<&UpdateRequest>) ->
     attributes::outcome(cx, server).await
 }
 
-/// Spares the engine a read of its own. After an error, the engine makes that read.
-async fn read_back(cx: &Context, server: &Value) {
-    if let Ok(differences) = Box::pin(drift::differences(cx, server)).await {
-        cx.record.read_back(&cx.marker, differences);
-    }
-}
-
 /// Notes what the create saved or would have, from the server as it is now.
 async fn recall(cx: &Context) -> Result<Value> {
     let live = SERVERS.read(cx, cx.id()?).await?.filter(|server| !state::is_deleted(server));
@@ -139,7 +132,7 @@ impl Resource for ResourceType<Server> {
         let outcome = finish(cx, &server, None).await?;
         // What follows changes the mappings of existing volumes, and so takes another read.
         if disks::existing_volumes(&cx.properties).is_empty() {
-            read_back(cx, &server).await;
+            cx.read_back(Box::pin(drift::differences(cx, &server)).await);
         }
         // Last, because a server that fails before this is deleted, and must not take the volumes along.
         handover::adopt_volumes(cx).await.map(|()| outcome)
@@ -158,7 +151,7 @@ impl Resource for ResourceType<Server> {
         let outcome = finish(cx, &server, Some(change)).await?;
         cx.forget(key_values::IN_DOUBT)?;
         cx.forget(spelling::APPLIED_AS)?;
-        read_back(cx, &server).await;
+        cx.read_back(Box::pin(drift::differences(cx, &server)).await);
         Ok(outcome)
     }
 

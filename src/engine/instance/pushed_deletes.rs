@@ -1,0 +1,45 @@
+//! Running other objects' DELETE actions over SSH, on the servers that are about to be deleted.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::future::join_all;
+
+use crate::engine::run::Run;
+use crate::error::{Error, Result};
+use crate::record::{Entry, Marker, Role};
+use crate::resources::deployment::{PushedDelete, guest};
+
+/// Returns the servers among `doomed` for which that failed.
+pub async fn run_pushed_deletes(run: &Arc<Run>, doomed: &[&Marker]) -> Vec<(Entry, Error)> {
+    let servers: Vec<Entry> = run.record().read(|entries| {
+        let is_lost = |it: &&Entry| it.role == Role::Own && it.was_ready() && !entries.is_retained(it);
+        let all = doomed.iter().filter_map(|marker| entries.get(marker));
+        all.filter(|entry| guest::is_server(&entry.type_name)).filter(is_lost).cloned().collect()
+    });
+    let Some(first) = servers.first() else { return Vec::new() };
+    let by_server = match run.retry(&run.context(first), || find(run)).await {
+        Ok(found) => found,
+        Err(error) => return vec![(first.clone(), error)],
+    };
+    let run_all = async |server: &Entry| {
+        for action in server.id.as_ref().and_then(|id| by_server.get(id)).into_iter().flatten() {
+            let cx = run.context(server);
+            if let Err(error) = run.retry(&cx, || action.run(&cx)).await {
+                return Some((server.clone(), error));
+            }
+        }
+        None
+    };
+    join_all(servers.iter().map(run_all)).await.into_iter().flatten().collect()
+}
+
+/// By the id of their server.
+async fn find(run: &Run) -> Result<HashMap<String, Vec<PushedDelete>>> {
+    let mut by_server: HashMap<String, Vec<PushedDelete>> = HashMap::new();
+    let Some(neighbours) = &run.env.neighbours else { return Ok(by_server) };
+    for action in neighbours.pushed_deletes().await.map_err(|failure| Error::transient(failure.message))? {
+        by_server.entry(action.server_id().to_owned()).or_default().push(action);
+    }
+    Ok(by_server)
+}
