@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import eventually
-from harness.deployments import call, deployment, inputs_of, script
+from harness.deployments import call, deployment, inputs_of, script, server
 from harness.hot import resource, template
 
 BOX = {"type": "OS::Heat::DeployedServer"}
@@ -19,9 +19,9 @@ ALL = ["CREATE", "UPDATE", "DELETE"]
 class Box:
     """The guest of a Stack of its own, which other Stacks deploy to by its id."""
 
-    def __init__(self, ns, name="box", **spec):
+    def __init__(self, ns, name="box", definition=BOX, **spec):
         url = {"get_attr": ["box", "os_collect_config", "request", "metadata_url"]}
-        self.stack = ns.stack(name, template({"box": BOX}, url=url), **spec).wait_ready()
+        self.stack = ns.stack(name, template({"box": definition}, url=url), **spec).wait_ready()
         self.url = ns.secret(f"{name}-outputs")["url"]
         self.ns, self.id, self.seen = ns, self.stack.id("box"), set()
 
@@ -182,6 +182,21 @@ def test_a_server_runs_the_delete_actions_of_other_objects_before_it_goes(box, n
     box.stack.wait_gone()
     job.wait_reason("InputMissing")
     job.delete()
+
+
+def test_a_deployment_starts_afresh_when_the_deletion_of_its_server_is_called_off(ns):
+    box = Box(ns, definition=server("tiny", user_data=""))
+    job = standalone(ns, actions=ALL)
+    box.answer()
+    job.wait_ready(through="InputMissing")
+    before = box.stack.get()["spec"]["template"]
+
+    box.stack.edit(template({}), approval="Never")
+    assert box.answer(deploy_status_code=1) == ("DELETE", "")
+    box.stack.wait_reason("ResourceFailed")
+    assert box.stack.patch(template=before).wait_ready().id("box") == box.id
+    assert box.answer() == ("CREATE", "")
+    job.wait_ready(through="InputMissing").patch(actions=["CREATE"]).wait_ready()
 
 
 def standalone(ns, **spec):

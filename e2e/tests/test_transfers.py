@@ -66,13 +66,27 @@ def test_a_retained_stack_that_returns_leaves_what_was_imported_meanwhile(ns, ne
     if is_applied:
         old = ns.stack("old", body).wait_ready()
         assert old.id("other") == ids["other"] and old.id("net") != ids["net"]
-        assert old.status["warnings"] == ["another Stack has imported the resource that was net"]
+        assert old.status["warnings"] == ["another Stack now has the resource that was net"]
     else:
         old = ns.stack("old", template({}), approval="Always")
         assert old.wait_held() == {"Delete other"}
     old.delete()
     assert ns.project.exists("network", f"/networks/{ids['net']}")
     assert not ns.project.exists("network", f"/networks/{ids['other']}")
+
+
+def test_of_two_retained_stacks_the_first_to_return_keeps_the_resource(ns):
+    body = template({"net": NETWORK["net"]})
+    old = ns.stack("old", body, deletionPolicy="Retain").wait_ready()
+    ids = old.ids
+    old.delete()
+    ns.stack("new", body, imports=by_id(ids), deletionPolicy="Retain").wait_ready().delete()
+
+    assert ns.stack("old", body).wait_ready().ids == ids
+    new = ns.stack("new", body).wait_ready()
+    assert new.ids != ids
+    new.delete()
+    assert ns.project.exists("network", f"/networks/{ids['net']}")
 
 
 def test_a_move_needs_both_sides_and_outlasts_the_giver(ns):

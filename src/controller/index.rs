@@ -33,8 +33,8 @@ pub struct ObjectSummary {
     pub adopts: bool,
     /// It has `spec.imports`, or may have a resource that came by earlier ones.
     pub imports: bool,
-    /// Its `actions` list DELETE.
-    pub has_delete_action: bool,
+    /// Its `actions` list DELETE, and it uses SSH.
+    pub pushes_delete: bool,
     /// It only shows a resource of a Stack, and has no task.
     pub view: bool,
     /// The name of its credentials Secret.
@@ -94,6 +94,7 @@ pub struct SpecOutline {
     stack_name: Option<String>,
     deletion_protection: bool,
     imports: Option<serde::de::IgnoredAny>,
+    ssh: Option<serde::de::IgnoredAny>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -167,7 +168,8 @@ impl ObjectSummary {
                 .then(|| spec.stack_name.clone().unwrap_or_else(default_name)),
             adopts: object.annotations().get(UNRECORDED_ANNOTATION).is_some_and(|choice| choice == "Adopt"),
             imports: spec.imports.is_some() || status.has_transfers,
-            has_delete_action,
+            pushes_delete: has_delete_action
+                && (spec.ssh.is_some() || items(&spec.servers).any(|it| !it["ssh"].is_null())),
             view: !spec.managed_by.is_null(),
             credentials: text(&spec.cloud["secretRef"]["name"]),
             producers: from_stacks

@@ -17,7 +17,7 @@ impl KnownObjects for Operator {
         let labels = self.index.get(stack).unwrap_or_default().labels;
         self.index.select(|owner, summary| {
             // Only the record of a Stack shows whether its template has such an action.
-            let may_have_one = summary.has_delete_action || owner.kind == OwnerKind::Stack;
+            let may_have_one = summary.pushes_delete || owner.kind == OwnerKind::Stack;
             let reaches = summary.producers.contains(&stack.name)
                 || summary.fleet.as_ref().is_some_and(|fleet| fleet.has(stack, &labels));
             (owner.namespace == stack.namespace && may_have_one && reaches).then(|| owner.clone())

@@ -91,8 +91,13 @@ impl Run {
     /// For the outcome of a computed resource.
     pub fn note_generated(&self, outcome: &Outcome) {
         if outcome.sensitive_reference {
-            self.generated.lock().add_value(&outcome.reference);
+            self.note_secret(&outcome.reference);
         }
+    }
+
+    /// Has the value masked in all messages of this run.
+    pub fn note_secret(&self, value: &Value) {
+        self.generated.lock().add_value(value);
     }
 
     pub fn record(&self) -> &RecordHandle {

@@ -39,6 +39,13 @@ fn is_secret_key(name: &str) -> bool {
     name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) && !name.starts_with('.')
 }
 
+/// Removes `hooks` at any depth of a resource registry, and says whether any was set.
+fn take_hooks(level: &mut Map) -> bool {
+    let own = level.shift_remove("hooks").is_some_and(|hooks| hooks != json!([]));
+    let below: Vec<bool> = level.values_mut().filter_map(|it| it.as_object_mut()).map(take_hooks).collect();
+    own || below.contains(&true)
+}
+
 /// The Stack, and the keys of its Secret.
 pub(super) fn build(heat: &HeatStack, options: &ImportOptions) -> Result<(Stack, BTreeMap<String, String>)> {
     let (mut open, mut hidden, mut secret) = (Map::new(), Map::new(), BTreeMap::new());
@@ -57,6 +64,7 @@ pub(super) fn build(heat: &HeatStack, options: &ImportOptions) -> Result<(Stack,
     let mut registry = heat.environment["resource_registry"].as_object().cloned().unwrap_or_default();
     // Heat adds a mapping of each provider template to itself.
     registry.retain(|name, value| *value != json!({}) && *value != *name);
+    let had_hooks = take_hooks(&mut registry);
     registry.extend(options.left.iter().map(|kind| (kind.clone(), json!("OS::Heat::None"))));
     if !registry.is_empty() {
         open.insert("resource_registry".to_owned(), registry.into());
@@ -71,6 +79,9 @@ pub(super) fn build(heat: &HeatStack, options: &ImportOptions) -> Result<(Stack,
         "template": write::document(&heat.template),
         "files": heat.files.iter().map(|(key, file)| (key.clone(), as_text(file))).collect::<Map>(),
     });
+    if had_hooks {
+        spec["approval"] = "Always".into();
+    }
     if let Some(minutes) = heat.timeout_minutes {
         spec["timeout"] = format!("{minutes}m").into();
     }
@@ -95,4 +106,18 @@ pub(super) fn build(heat: &HeatStack, options: &ImportOptions) -> Result<(Stack,
 /// Heat's API also takes a file as parsed data.
 fn as_text(file: &Value) -> Value {
     if file.is_string() { file.clone() } else { write::document(file).into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hooks_leave_the_registry_at_any_depth() {
+        let mut registry =
+            json!({"resources": {"a": {"hooks": "pre-delete"}, "g": {"*": {"hooks": [], "T": "U"}}}});
+        assert!(take_hooks(registry.as_object_mut().unwrap()));
+        assert_eq!(registry, json!({"resources": {"a": {}, "g": {"*": {"T": "U"}}}}));
+        assert!(!take_hooks(registry.as_object_mut().unwrap()));
+    }
 }

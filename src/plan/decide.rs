@@ -3,7 +3,7 @@
 use super::assess::{Assessment, Comparison, Edit, Remedy, Trigger};
 use super::decision::Displacement;
 use super::gate::{DestructionCause, name_losses};
-use super::{Action, Change, Decision, Health, Holds, Planner, PropertyChange, Resolution};
+use super::{Action, Change, Decision, Health, Planner, PropertyChange, Resolution};
 use crate::record::key::REPLACED_IN;
 use crate::record::{Entries, Entry, Marker, Phase, Role, collect_strings};
 use crate::template::value::is_known;
@@ -100,7 +100,7 @@ impl Planner {
 
     /// A token for a group's member is about all its parts, but a volume among them is lost only if it is named itself.
     fn is_named_for_replacement(&self, entry: &Entry) -> bool {
-        let is_storage = self.rules(entry).is_some_and(|it| it.holds(&entry.properties) == Holds::Storage);
+        let is_storage = self.rules(entry).is_some_and(|it| it.holds(&entry.properties).outlives_servers());
         self.is_to_be_replaced(entry)
             && (!is_storage || self.tokens.replace.get(&entry.path) > Some(&entry.last_token))
     }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexSet;
 
 use super::gate::{DestructionCause, name_losses};
-use super::{Action, Destruction, Holds, Planner};
+use super::{Action, Destruction, Planner};
 use crate::record::key::SCALED_IN_BELOW;
 use crate::record::{Entries, Entry, Marker, Phase, Role, Transfer};
 
@@ -102,7 +102,7 @@ impl Planner {
         let group = entries.ancestors(entry).find(|parent| visited.covers(&parent.path));
         let dropped = group.and_then(|group| Some((group, dropped_member(visited, group, entry)?)));
         let losses = if stays { String::new() } else { name_losses(entry, &self.losses(entries, entry)) };
-        let takes_storage = self.holds(entry) == Holds::Storage || !losses.is_empty();
+        let takes_storage = self.holds(entry).outlives_servers() || !losses.is_empty();
         let (cause, reason) = match dropped {
             _ if entry.is_released() && entries.at(&entry.path).any(takes_its_place) => {
                 (DestructionCause::Permitted, LEFT_OVER)

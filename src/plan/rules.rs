@@ -59,6 +59,11 @@ impl Holds {
         self != Self::Nothing
     }
 
+    /// Whether it is lost only when asked for by name, and not as part of a group's member.
+    pub fn outlives_servers(self) -> bool {
+        matches!(self, Self::Storage | Self::Identity)
+    }
+
     pub fn is_data(self) -> bool {
         matches!(self, Self::Disk | Self::Storage)
     }

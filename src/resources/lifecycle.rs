@@ -202,6 +202,11 @@ pub trait Resource: Rules {
     /// nothing but the id and saved data: no look-up by name, no new Kubernetes object.
     async fn delete(&self, cx: &Context, permit: &Permit) -> Result<()>;
 
+    /// Undoes what a `delete` that did not finish has begun.
+    async fn call_off_delete(&self, _cx: &Context) -> Result<()> {
+        Ok(())
+    }
+
     /// Removes what [`prepare`](Self::prepare) made. Follows every delete, also when no id was ever known.
     async fn clean_up(&self, _cx: &Context) -> Result<()> {
         Ok(())

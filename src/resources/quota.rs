@@ -9,7 +9,7 @@ use serde_json::json;
 use super::rest::import_checks::{holder, named_holder};
 use super::rest::{claim_in, if_resolved, maybe_same, value};
 use super::{
-    Class, Context, Described, HeatResource, Inspected, Key, Observed, Resource, ResourceType, Result,
+    Context, Described, HeatResource, Inspected, Key, Observed, Resource, ResourceType, Result,
     UpdateRequest, difference, keystone,
 };
 use crate::openstack::{Request, Service};
@@ -21,8 +21,6 @@ use crate::template::{Invalid, Map, Outcome, Properties, Schema, Value};
 const PROJECT: &str = "project";
 const ID_FORM: &str = "PROJECT:quota";
 const PROJECT_ID: Key<String> = Key::new("projectId");
-/// The quotas that somebody else has set, from before a reset until they are set again.
-const FOREIGN_LIMITS: Key<Map> = Key::new("foreignLimits");
 
 pub(super) struct QuotaSet(Service);
 
@@ -56,32 +54,29 @@ impl ResourceType<QuotaSet> {
         Ok((live, self.request_at(cx, Method::GET, &[project, below])?.object(key).await?))
     }
 
-    /// The quotas that differ from the defaults, apart from those that `own` sets.
-    async fn foreign_limits(&self, cx: &Context, own: &Properties) -> Result<Map> {
-        let (live, defaults) = match self.live_and_defaults(cx, &cx.saved_or_default(PROJECT_ID)?).await {
-            // The project has been deleted.
-            Err(error) if matches!(error.class, Class::Invalid | Class::NotFound) => return Ok(Map::new()),
+    /// Returns the quotas that `own` sets and `kept` does not to their defaults. The call for that resets all of the
+    /// project's, so it is made only if nobody else has set any.
+    async fn reset(&self, cx: &Context, own: &Properties, kept: &Properties) -> Result<()> {
+        let project = cx.saved_or_default(PROJECT_ID)?;
+        let (live, defaults) = match self.live_and_defaults(cx, &project).await {
+            Err(_) if keystone::PROJECTS.read(cx, &project).await?.is_none() => Default::default(),
             result => result?,
         };
         // Octavia shows some quotas under two names, such as `loadbalancer` and `load_balancer`.
         let is_own = |name: &str| limits(own).any(|(own, _)| own.replace('_', "") == name.replace('_', ""));
-        let all = live.as_object().cloned().unwrap_or_default().into_iter();
-        Ok(all.filter(|(name, limit)| limit.is_i64() && defaults[name] != *limit && !is_own(name)).collect())
-    }
-
-    /// Returns the quotas that `own` sets to their defaults. The only call for that resets all, so the others are set again.
-    async fn reset(&self, cx: &Context, own: &Properties) -> Result<()> {
-        let foreign = match cx.saved(FOREIGN_LIMITS)? {
-            Some(saved) => saved,
-            None => self.foreign_limits(cx, own).await?,
-        };
-        cx.save(FOREIGN_LIMITS, &foreign).await?;
-        self.request(cx, Method::DELETE)?.optional().await?;
-        if !foreign.is_empty() {
-            let key = self.kind.0.about().quota_set.1;
-            self.request(cx, Method::PUT)?.json(&json!({key: foreign})).send().await?;
+        let mut set =
+            live.as_object().into_iter().flatten().filter(|(name, it)| it.is_i64() && defaults[name] != **it);
+        if set.all(|(name, _)| is_own(name)) {
+            return self.request(cx, Method::DELETE)?.optional().await.map(drop);
         }
-        cx.forget(FOREIGN_LIMITS)
+        let dropped = limits(own).filter(|(name, _)| kept.get(name).is_none());
+        let mut wanted: Map = dropped.map(|(name, _)| (name.clone(), defaults[name].clone())).collect();
+        if self.kind.0 == Service::Compute {
+            // Nova otherwise refuses a limit below what is in use, which a reset does not.
+            wanted.insert("force".to_owned(), true.into());
+        }
+        let key = self.kind.0.about().quota_set.1;
+        self.request(cx, Method::PUT)?.json(&json!({key: wanted})).send().await.map(drop)
     }
 }
 
@@ -141,10 +136,11 @@ impl Resource for ResourceType<QuotaSet> {
     }
 
     async fn update(&self, cx: &Context, change: &UpdateRequest) -> Result<Outcome> {
-        if change.changed.iter().any(|name| cx.properties.get(name).is_none())
-            || cx.saved(FOREIGN_LIMITS)?.is_some()
-        {
-            self.reset(cx, &change.old).await?;
+        if change.changed.iter().any(|name| cx.properties.get(name).is_none()) {
+            let mut own = change.old.clone();
+            // An update that did not finish may have set a quota that the record does not show.
+            own.values.extend(change.changed.iter().map(|name| (name.clone(), Value::from(0))));
+            self.reset(cx, &own, &cx.properties).await?;
         }
         self.complete(cx).await
     }
@@ -159,7 +155,7 @@ impl Resource for ResourceType<QuotaSet> {
     }
 
     async fn delete(&self, cx: &Context, _: &Permit) -> Result<()> {
-        self.reset(cx, &cx.properties).await
+        self.reset(cx, &cx.properties, &Properties::default()).await
     }
 
     async fn note_imported(&self, cx: &Context, _: &HeatResource) -> Result<Option<Outcome>> {

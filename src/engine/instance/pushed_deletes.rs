@@ -24,14 +24,32 @@ pub async fn run_pushed_deletes(run: &Arc<Run>, doomed: &[&Marker]) -> Vec<(Entr
     };
     let run_all = async |server: &Entry| {
         for action in server.id.as_ref().and_then(|id| by_server.get(id)).into_iter().flatten() {
-            let cx = run.context(server);
-            if let Err(error) = run.retry(&cx, || action.run(&cx)).await {
+            if let Err(error) = run_one(run, server, action).await {
                 return Some((server.clone(), error));
             }
         }
         None
     };
     join_all(servers.iter().map(run_all)).await.into_iter().flatten().collect()
+}
+
+async fn run_one(run: &Arc<Run>, server: &Entry, action: &PushedDelete) -> Result<()> {
+    let cx = run.context(server);
+    if !action.is_due(&cx) {
+        return Ok(());
+    }
+    run.note_secret(&action.login());
+    let is_replaced = run.record().read(|all| all.at(&server.path).any(|it| it.serial() > server.serial()));
+    if !run.retry(&cx, || action.can_reach(&cx, is_replaced)).await? {
+        let (name, path) = (action.name(), &server.path);
+        let warning = format!("the DELETE action of {name} did not run: the old {path} has lost its address");
+        tracing::warn!("{warning}");
+        run.env.progress.edit(|report| report.warnings.push(warning));
+        return Ok(());
+    }
+    // From here on a revert has something to undo.
+    run.record().edit(&server.marker, Entry::begin_delete);
+    run.retry(&cx, || action.run(&cx)).await
 }
 
 /// By the id of their server.

@@ -182,6 +182,11 @@ async fn restore(
         }
     }
     make_way(run, job).await?;
+    let entry = run.entry(instance)?;
+    if entry.phase() == Phase::Deleting {
+        let (kind, cx) = (run.resource_type(&entry.type_name)?, run.context(&entry));
+        run.retry(&cx, || kind.call_off_delete(&cx)).await?;
+    }
     job.promote(run, instance);
     run.record().flush().await;
     take_back(run, instance, edit.map(|_| &job.node.properties)).await?;

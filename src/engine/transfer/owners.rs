@@ -50,7 +50,12 @@ pub async fn forget_imported_by_others(run: &Run) -> Result<(), Failure> {
     let own =
         run.entries(|entry| entry.role == Role::Own && entry.transfer.is_none() && run.is_in_cloud(entry));
     let Some(neighbours) = run.env.neighbours.as_deref().filter(|_| !own.is_empty()) else { return Ok(()) };
-    for stack in neighbours.importers().await? {
+    // The Stack that this one imported from may have been retained too, and have come back first.
+    let others = match run.record().head().has_transfers() {
+        true => neighbours.possible_owners(&[]).await?,
+        false => neighbours.importers().await?,
+    };
+    for stack in others {
         let Some(record) = neighbours.record(&stack).await? else { continue };
         let (is_near, entries) = (is_here(run, record.head().pin.as_ref()), record.snapshot());
         let is_held =
@@ -58,7 +63,7 @@ pub async fn forget_imported_by_others(run: &Run) -> Result<(), Failure> {
         for entry in own.iter().filter(|entry| is_near || has_unique_id(entry)) {
             if entries.iter().filter(is_held).any(|other| is_same(run, entry, other)) {
                 run.record().remove(&entry.marker);
-                let warning = format!("another Stack has imported the resource that was {}", entry.path);
+                let warning = format!("another Stack now has the resource that was {}", entry.path);
                 tracing::warn!("{warning}");
                 run.env.progress.edit(|report| report.warnings.push(warning));
             }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::deletion::{SKIP_DELETE, skips_delete};
 use super::mailbox_handle::{MAILBOX, MailboxHandle, lost};
-use super::poll;
+use super::{poll, pushed_delete};
 use crate::plan::{ComputedResource, SizeInput};
 use crate::record::SavedData;
 use crate::resources::{Context, Error, Key, Result, map_of};
@@ -200,6 +200,32 @@ pub async fn run_delete_actions(cx: &Context) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// For a deletion that is called off. If DELETE actions have begun, the deployments of other objects must start afresh, as
+/// they do after a rebuild.
+pub async fn reopen(cx: &Context) -> Result<()> {
+    let handle = MailboxHandle::own(cx)?;
+    let is_closing = match &handle {
+        Some(handle) => handle.read().await?.is_some_and(|mailbox| mailbox.closing),
+        None => false,
+    };
+    if !is_closing && !pushed_delete::has_begun(cx)? {
+        return Ok(());
+    }
+    let disk = uuid::Uuid::new_v4().to_string();
+    cx.save(DISK, &disk).await?;
+    if let Some(handle) = handle {
+        let reopened = handle.publish(|mailbox| {
+            mailbox.disk.clone_from(&disk);
+            mailbox.closing = false;
+            for key in std::mem::take(&mut mailbox.delete_runs).keys() {
+                mailbox.runs.remove(key);
+            }
+        });
+        reopened.await?;
+    }
+    pushed_delete::forget(cx)
 }
 
 pub fn polls(cx: &Context) -> bool {

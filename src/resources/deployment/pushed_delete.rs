@@ -9,7 +9,7 @@ use super::run::Runner;
 use super::state::DeploymentState;
 use crate::record::Entry;
 use crate::resources::{Context, Key, Result};
-use crate::template::Properties;
+use crate::template::{Properties, Value};
 
 /// In the server's entry: the state of the deployment whose action is under way, and that action's first id.
 const STATE: Key<DeploymentState> = Key::new("pushedDelete");
@@ -39,20 +39,45 @@ impl PushedDelete {
         &self.state.target.server_id
     }
 
+    /// Its login, which the server's Stack does not know to be sensitive.
+    pub fn login(&self) -> Value {
+        let part = |name| self.properties.map("ssh").and_then(|ssh| ssh.get(name)).cloned();
+        ["user", "address", "private_key"].into_iter().filter_map(part).collect()
+    }
+
+    /// False if the server has handed the action's address to its replacement. It will never get that back, so waiting would not help.
+    pub async fn can_reach(&self, server: &Context, is_replaced: bool) -> Result<bool> {
+        let given = push::given_address(&self.properties);
+        if given.is_some() && !is_replaced {
+            return Ok(true);
+        }
+        let Some(live) = nova_server(server, server.id()?).await? else { return Ok(false) };
+        let networks = live["addresses"].as_object().into_iter().flat_map(|all| all.values());
+        Ok(match given {
+            Some(given) => networks.filter_map(Value::as_array).flatten().any(|it| it["addr"] == given),
+            None => push::address(&self.properties, &live["addresses"]).is_ok(),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        self.state.delete_action.as_ref().map_or("", |action| &action.job.resource_name)
+    }
+
+    pub fn is_due(&self, server: &Context) -> bool {
+        !skips_delete(server)
+            && !server.saved(FINISHED).is_ok_and(|all| all.is_some_and(|all| all.contains(&self.id)))
+    }
+
     /// Safe to repeat.
     pub async fn run(&self, server: &Context) -> Result<()> {
         let mut finished = server.saved_or_default(FINISHED)?;
         let cx = &Context { properties: self.properties.clone(), ..server.clone() };
-        if skips_delete(cx) || finished.contains(&self.id) || !has_address(cx).await? {
-            return Ok(());
-        }
         if cx.saved(CURRENT)?.as_ref() != Some(&self.id) {
             cx.note(STATE, &self.state)?;
             cx.note(CURRENT, &self.id)?;
         }
         let ran = Runner::load_from(cx, STATE)?.run_delete_action().await;
-        let name = self.state.delete_action.as_ref().map_or("", |action| &action.job.resource_name);
-        ran.map_err(|error| error.context(format_args!("the deployment {name}")))?;
+        ran.map_err(|error| error.context(format_args!("the deployment {}", self.name())))?;
         finished.push(self.id.clone());
         cx.forget(STATE)?;
         cx.forget(CURRENT)?;
@@ -60,11 +85,13 @@ impl PushedDelete {
     }
 }
 
-/// A server that has handed its address to its replacement will never get it back, so waiting would not help.
-async fn has_address(cx: &Context) -> Result<bool> {
-    if push::given_address(&cx.properties).is_some() {
-        return Ok(true);
-    }
-    let server = nova_server(cx, cx.id()?).await?;
-    Ok(server.is_some_and(|server| push::address(&cx.properties, &server["addresses"]).is_ok()))
+/// Whether any such action has begun on the server.
+pub fn has_begun(server: &Context) -> Result<bool> {
+    Ok(server.saved(CURRENT)?.is_some() || server.saved(FINISHED)?.is_some())
+}
+
+pub fn forget(server: &Context) -> Result<()> {
+    server.forget(STATE)?;
+    server.forget(CURRENT)?;
+    server.forget(FINISHED)
 }

@@ -114,7 +114,9 @@ async fn target(cx: &Context) -> Result<ServerTarget> {
 async fn has_lost_its_disk(cx: &Context, target: &ServerTarget) -> Result<bool> {
     let is_unannounced = target.foreign && cx.metadata.get("disk").is_none();
     let Some(id) = target.mailbox.as_ref().filter(|_| is_unannounced) else { return Ok(false) };
-    Ok(MailboxHandle::at(cx, id).read().await?.is_some_and(|mailbox| mailbox.disk != target.disk))
+    let Some(mailbox) = MailboxHandle::at(cx, id).read().await? else { return Ok(false) };
+    // A rebuild from before boots were noted is left alone, since an upgrade must run nothing.
+    Ok(mailbox.disk != target.disk && mailbox.presence.booted.is_some())
 }
 
 /// The part of the job that follows from the properties and the config alone.

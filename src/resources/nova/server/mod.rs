@@ -175,6 +175,10 @@ impl Resource for ResourceType<Server> {
         failed_boot::delete_volumes(cx, permit).await
     }
 
+    async fn call_off_delete(&self, cx: &Context) -> Result<()> {
+        guest::reopen(cx).await
+    }
+
     async fn clean_up(&self, cx: &Context) -> Result<()> {
         ports::delete_all(cx).await?;
         MailboxHandle::close(cx, false).await

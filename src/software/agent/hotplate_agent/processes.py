@@ -67,8 +67,8 @@ def end_session(leader: int) -> None:
     """A process group would not be enough: `timeout` and `sudo` each start one of their own."""
     sessions, began = {leader}, time.monotonic()
     left = _members(sessions)
-    # The leader goes first, or it could take the end of its script for the run's result.
-    _signal(sorted(left, key=lambda pid: (pid != leader, pid)), signal.SIGTERM)
+    # The leader goes first, or it could report the end of its script.
+    _signal([leader, *sorted(left)], signal.SIGTERM)
     # Nothing ends a process that hangs in the kernel, so the wait has an end.
     while left and time.monotonic() - began < 2 * GRACE:
         time.sleep(0.05)
