@@ -119,16 +119,17 @@ class Heat:
         self._paths: dict[str, str] = {}
 
     def submit(self, name: str, template: Json, **parameters: str) -> None:
-        body = {"template": template, "parameters": parameters}
+        body: Json = {"template": template, "parameters": parameters}
         if path := self._paths.get(name):
             before = self._show(name)["updated_time"]
-            self._project.call("PUT", "orchestration", path, body)
+            self._project.send("PUT", "orchestration", path, json=body, timeout=PATIENCE)
             until(lambda: self._show(name)["updated_time"] != before, 0.1)
         else:
-            reply = self._project.call(
-                "POST", "orchestration", "/stacks", body | {"stack_name": name}
+            body["stack_name"] = name
+            reply = self._project.send(
+                "POST", "orchestration", "/stacks", json=body, timeout=PATIENCE
             )
-            self._paths[name] = f"/stacks/{name}/{reply['stack']['id']}"
+            self._paths[name] = f"/stacks/{name}/{reply.json()['stack']['id']}"
 
     def _show(self, name: str, outputs: bool = False) -> Json:
         path = f"{self._paths[name]}?resolve_outputs={outputs}"

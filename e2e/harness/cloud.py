@@ -89,7 +89,7 @@ class Cloud:
             self.urls = _urls(self._log_in()) | self.urls
         url = self.urls[service] + path
         headers = _MICROVERSIONS.get(service, {})
-        options |= {"headers": headers | options.get("headers", {}), "timeout": 120}
+        options = {"timeout": 120} | options | {"headers": headers | options.get("headers", {})}
         response = self._session.request(method, url, **options)
         if response.status_code == 401:
             self._log_in()

@@ -24,7 +24,9 @@ def started(project: Project, proxy: FaultProxy, folder: Path) -> Iterator[Cloud
     """A client of the project whose `orchestration` is that second API."""
     address, override = f"127.0.0.1:{ports.free_port()}", folder / "heat-behind-proxy.conf"
     keystone = proxy.rewrite(project.entry["auth"]["auth_url"].encode()).decode()
-    override.write_text(f"[keystone_authtoken]\nauth_url = {keystone}\n")
+    # Heat validates before it answers, one call at a time. On a slow cloud that takes minutes.
+    patience = "[DEFAULT]\nrpc_response_timeout = 1800\n"
+    override.write_text(f"{patience}[keystone_authtoken]\nauth_url = {keystone}\n")
     server = ["-m", "lab_wsgi", "heat.wsgi.api", address, str(override.with_suffix(".jsonl"))]
     configs = [f"--config-file={file}" for file in (_STATE / "etc/heat.conf", override)]
     command = [str(_STATE / "venv/bin/python"), *server, *configs]
