@@ -52,7 +52,7 @@ def test_the_worker_is_ended_before_it_can_report_the_end_of_its_script(monkeypa
     end_session.__globals__["_members"] = lambda _: {8, 9, 15} - set(signalled)
     monkeypatch.setattr(os, "kill", lambda pid, _: signalled.append(pid))
     end_session(15)
-    assert signalled[:3] == [15, 8, 9]
+    assert signalled == [15, 8, 9, 15]
 
 
 @pytest.mark.full

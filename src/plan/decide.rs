@@ -100,9 +100,10 @@ impl Planner {
 
     /// A token for a group's member is about all its parts, but a volume among them is lost only if it is named itself.
     fn is_named_for_replacement(&self, entry: &Entry) -> bool {
-        let is_storage = self.rules(entry).is_some_and(|it| it.holds(&entry.properties).outlives_servers());
+        let needs_own_token =
+            self.rules(entry).is_some_and(|it| it.holds(&entry.properties).outlives_servers());
         self.is_to_be_replaced(entry)
-            && (!is_storage || self.tokens.replace.get(&entry.path) > Some(&entry.last_token))
+            && (!needs_own_token || self.tokens.replace.get(&entry.path) > Some(&entry.last_token))
     }
 
     /// Whether an instance that was on its way out can stand for its resource again.

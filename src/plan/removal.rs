@@ -102,7 +102,7 @@ impl Planner {
         let group = entries.ancestors(entry).find(|parent| visited.covers(&parent.path));
         let dropped = group.and_then(|group| Some((group, dropped_member(visited, group, entry)?)));
         let losses = if stays { String::new() } else { name_losses(entry, &self.losses(entries, entry)) };
-        let takes_storage = self.holds(entry).outlives_servers() || !losses.is_empty();
+        let takes_more = self.holds(entry).outlives_servers() || !losses.is_empty();
         let (cause, reason) = match dropped {
             _ if entry.is_released() && entries.at(&entry.path).any(takes_its_place) => {
                 (DestructionCause::Permitted, LEFT_OVER)
@@ -116,7 +116,7 @@ impl Planner {
             Some((group, member)) if is_scaled_in(group, member) => {
                 (DestructionCause::Asked, "its group is scaled in")
             }
-            Some((group, _)) if sizes.shrinks(group) && !takes_storage => {
+            Some((group, _)) if sizes.shrinks(group) && !takes_more => {
                 (DestructionCause::Asked, "its group shrinks")
             }
             Some(_) => (DestructionCause::Implied, "its group no longer has this member"),

@@ -54,23 +54,23 @@ impl ResourceType<QuotaSet> {
         Ok((live, self.request_at(cx, Method::GET, &[project, below])?.object(key).await?))
     }
 
-    /// Returns the quotas that `own` sets and `kept` does not to their defaults. The call for that resets all of the
+    /// Returns the quotas named in `own`, but not those that `kept` sets, to their defaults. The call for that resets all of the
     /// project's, so it is made only if nobody else has set any.
-    async fn reset(&self, cx: &Context, own: &Properties, kept: &Properties) -> Result<()> {
+    async fn reset(&self, cx: &Context, own: &BTreeSet<&String>, kept: &Properties) -> Result<()> {
         let project = cx.saved_or_default(PROJECT_ID)?;
         let (live, defaults) = match self.live_and_defaults(cx, &project).await {
             Err(_) if keystone::PROJECTS.read(cx, &project).await?.is_none() => Default::default(),
             result => result?,
         };
         // Octavia shows some quotas under two names, such as `loadbalancer` and `load_balancer`.
-        let is_own = |name: &str| limits(own).any(|(own, _)| own.replace('_', "") == name.replace('_', ""));
+        let is_own = |name: &str| own.iter().any(|own| own.replace('_', "") == name.replace('_', ""));
         let mut set =
             live.as_object().into_iter().flatten().filter(|(name, it)| it.is_i64() && defaults[name] != **it);
         if set.all(|(name, _)| is_own(name)) {
             return self.request(cx, Method::DELETE)?.optional().await.map(drop);
         }
-        let dropped = limits(own).filter(|(name, _)| kept.get(name).is_none());
-        let mut wanted: Map = dropped.map(|(name, _)| (name.clone(), defaults[name].clone())).collect();
+        let dropped = own.iter().copied().filter(|name| kept.get(name).is_none());
+        let mut wanted: Map = dropped.map(|name| (name.clone(), defaults[name].clone())).collect();
         if self.kind.0 == Service::Compute {
             // Nova otherwise refuses a limit below what is in use, which a reset does not.
             wanted.insert("force".to_owned(), true.into());
@@ -137,9 +137,9 @@ impl Resource for ResourceType<QuotaSet> {
 
     async fn update(&self, cx: &Context, change: &UpdateRequest) -> Result<Outcome> {
         if change.changed.iter().any(|name| cx.properties.get(name).is_none()) {
-            let mut own = change.old.clone();
             // An update that did not finish may have set a quota that the record does not show.
-            own.values.extend(change.changed.iter().map(|name| (name.clone(), Value::from(0))));
+            let changed = change.changed.iter().filter(|name| *name != PROJECT);
+            let own = limits(&change.old).map(|(name, _)| name).chain(changed).collect();
             self.reset(cx, &own, &cx.properties).await?;
         }
         self.complete(cx).await
@@ -155,7 +155,8 @@ impl Resource for ResourceType<QuotaSet> {
     }
 
     async fn delete(&self, cx: &Context, _: &Permit) -> Result<()> {
-        self.reset(cx, &cx.properties, &Properties::default()).await
+        let own = limits(&cx.properties).map(|(name, _)| name).collect();
+        self.reset(cx, &own, &Properties::default()).await
     }
 
     async fn note_imported(&self, cx: &Context, _: &HeatResource) -> Result<Option<Outcome>> {

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{fingerprint, size};
+use super::{fingerprint_of, size};
 use crate::template::limits::{COMPUTED_BYTES, DEPTH};
 use crate::template::{Map, Value};
 
@@ -237,9 +237,7 @@ impl Job {
 }
 
 fn print(input: &Value) -> Option<(String, String)> {
-    let mut value = input["value"].clone();
-    value.sort_all_objects();
-    Some((input["name"].as_str()?.to_owned(), fingerprint(value.to_string())))
+    Some((input["name"].as_str()?.to_owned(), fingerprint_of(&input["value"])))
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ use crate::engine::{ApplyRequest, Failure, evaluate};
 use crate::error::Error;
 use crate::plan::{Decision, Planner};
 use crate::resources::deployment::{Retry, RunState, Standing, collect_report};
-use crate::software::fingerprint;
+use crate::software::{fingerprint, fingerprint_of};
 use crate::template::{Node, Step, Value, weight};
 
 /// What all members have in common.
@@ -44,11 +44,10 @@ impl Prototype {
                 let Some(outcome) =
                     planner.compute(&nothing, &mut run.configs.lock(), &node, &Decision::Create)
                 else {
-                    let mut job =
+                    let job =
                         json!([config, node.properties.get("input_values"), node.properties.get("actions")]);
-                    job.sort_all_objects();
                     let goal = Goal {
-                        job: fingerprint(job.to_string()),
+                        job: fingerprint_of(job),
                         inputs: Some(fingerprint(format!("{} {}", request.revision, run.env.attempt))),
                         retry: Some(Retry::of(&node.properties)),
                         ..Goal::recorded(&run)

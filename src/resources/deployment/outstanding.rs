@@ -28,11 +28,10 @@ pub async fn collect_report(cx: &Context) -> Result<()> {
 /// False only if it is certain that no run has got to the server, which then has nothing to undo.
 pub async fn may_have_run(cx: &Context) -> Result<bool> {
     let state = cx.saved_or_default(DeploymentState::KEY)?;
+    let Some(mailbox) = &state.target.mailbox else { return Ok(state.may_have_been_pushed()) };
     if state.created {
         return Ok(true);
     }
-    // A push saves its transport once it has logged in, and before it sends the run.
-    let Some(mailbox) = &state.target.mailbox else { return Ok(state.transport.is_some()) };
     let runs: Vec<&RunState> = state.run.iter().chain(&state.earlier).collect();
     let is_untouched =
         |run: &RunState| run.phase == RunPhase::Published || run.unconfirmed && !run.is_unheard();

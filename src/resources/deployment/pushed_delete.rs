@@ -27,7 +27,7 @@ impl PushedDelete {
     pub fn of(entry: &Entry) -> Option<Self> {
         let state = DeploymentState::within(&entry.data)?;
         let id = state.delete_action.as_ref()?.id.clone();
-        let has_logged_in = state.target.mailbox.is_none() && (state.created || state.transport.is_some());
+        let has_logged_in = state.target.mailbox.is_none() && state.may_have_been_pushed();
         (state.target.foreign && has_logged_in).then(|| Self {
             id,
             properties: entry.properties.clone(),

@@ -218,6 +218,11 @@ impl DeploymentState {
         run.phase == RunPhase::Fetched || run.is_unheard() || self.unconfirmed().any(RunState::is_unheard)
     }
 
+    /// For a deployment over SSH. A push saves its transport once it has logged in, and before it sends the run.
+    pub(super) fn may_have_been_pushed(&self) -> bool {
+        self.created || self.transport.is_some()
+    }
+
     /// Whether deleting it runs anything.
     pub fn has_delete_action(&self) -> bool {
         self.delete_action.is_some()
