@@ -146,6 +146,17 @@ def agent(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[LocalAgent
 
 
 @pytest.fixture
+def unplaceable(admin: Cloud) -> Iterator[str]:
+    """A flavor that no host can take."""
+    specs = {"name": lab.unique_name(), "ram": 1, "vcpus": 1, "disk": 1}
+    made = admin.create("compute", "/flavors", "flavor", **specs)["id"]
+    wish = {"extra_specs": {"trait:HW_GPU_API_VULKAN": "required"}}
+    admin.call("POST", "compute", f"/flavors/{made}/os-extra_specs", wish)
+    yield made
+    admin.call("DELETE", "compute", f"/flavors/{made}")
+
+
+@pytest.fixture
 def guest_port() -> Iterator[int]:
     """A port on 127.0.0.1 that guests can reach, for a server of the test's own."""
     with reserved_guest_port() as port:

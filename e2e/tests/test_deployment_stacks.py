@@ -121,12 +121,88 @@ def test_a_rebuilt_or_replaced_server_gets_its_deployments_again(ns, guests, hea
     alone = ns.put("SoftwareDeployment", "alone", **spec)
     first = stack("REBUILD", "one").id("server")
     assert runs(2) == ["alone/CREATE/", "own/CREATE/"]
-    # A real rebuild ends the old system at once. The lab's lives on a little, and would run too.
-    guests.run(first, "systemctl stop hotplate-agent")
     assert stack("REBUILD", "two").id("server") == first
     assert runs(2) == ["alone/CREATE/", "own/CREATE/"]
     assert stack("REPLACE", "three").id("server") != first
     assert runs(4) == ["alone/CREATE/", "alone/DELETE/", "own/CREATE/", "own/DELETE/"]
+
+
+@pytest.mark.full
+def test_delete_actions_run_before_a_replacement_takes_the_port(ns, guests, heard, unplaceable):
+    def stack(**more):
+        resources = AGENT | {
+            "port": resource("OS::Neutron::Port", network="private"),
+            "server": server(networks=[{"port": {"get_resource": "port"}}], **more),
+            "config": resource("OS::Heat::SoftwareConfig", **telling(heard)),
+            "own": deployment("config", "server", actions=ALL),
+        }
+        return ns.stack("web", template(resources), approval="Never")
+
+    def runs(count):
+        eventually(lambda: len(heard) >= count, lambda: f"{count} runs, not {heard}")
+        found = [heard.pop(0) for _ in range(count)]
+        return sorted(found)
+
+    creates, deletes = ["alone/CREATE/", "own/CREATE/"], ["alone/DELETE/", "own/DELETE/"]
+    ns.put("SoftwareConfig", "config", **telling(heard))
+    where = {"stackRef": {"name": "web", "resource": "server"}}
+    spec = {"configRef": {"name": "config"}, "server": where, "actions": ALL}
+    alone = ns.put("SoftwareDeployment", "alone", **spec)
+    web = stack().wait_ready()
+    first = web.id("server")
+    assert runs(2) == creates
+
+    # The server is put back after a replacement that fails, and is then configured again.
+    stack(flavor=unplaceable, flavor_update_policy="REPLACE")
+    web.wait(lambda _: "undone" in web.condition().get("message", ""), "the way back")
+    assert runs(2) == deletes
+    assert stack().wait_ready(through="ResourceFailed").id("server") == first
+    assert runs(2) == creates
+
+    assert web.patch(replace={"server": "1"}).wait_ready().id("server") != first
+    assert (runs(2), runs(2)) == (deletes, creates)
+    alone.wait_ready(through="InputMissing")
+    assert heard == [] and not ns.project.exists("compute", f"/servers/{first}")
+
+
+@pytest.mark.full
+def test_delete_actions_over_ssh_run_before_the_address_moves(ns, guests, heard):
+    """The relay stands for a floating IP, which leads to the new server once that exists."""
+    gives = {"id": {"get_resource": "server"}, "key": {"get_attr": ["key", "private_key"]}}
+    resources = {
+        "key": resource("OS::Nova::KeyPair", name="moving", save_private_key=True),
+        "server": server(user_data_format="RAW", user_data="", key_name={"get_resource": "key"}),
+    }
+    web = ns.stack("web", template(resources, **gives)).wait_ready()
+    first = web.id("server")
+
+    def job(name, server_id, key):
+        ssh = {"user": "debian", "address": "127.0.0.1", "port": port, "private_key": key}
+        return {
+            "config": resource("OS::Heat::SoftwareConfig", **telling(heard)),
+            name: deployment("config", "", server=server_id, ssh=ssh, actions=ALL),
+        }
+
+    def newer():
+        listed = ns.project.get("compute", "/servers")["servers"]
+        return next((one["id"] for one in listed if one["id"] != first), None)
+
+    with ssh_relay(first) as port:
+        ns.stack("web", template(resources | job("own", *gives.values()), **gives)).wait_ready()
+        body = template(job("other", {"get_param": "id"}, {"get_param": "key"}))
+        body["parameters"] = {"id": TEXT, "key": TEXT}
+        app = ns.stack("app", body, parametersFrom=[{"kind": "Stack", "name": "web"}]).wait_ready()
+        heard.clear()
+        web.patch(replace={"server": "1"})
+        second = eventually(newer, "the new server")
+        assert heard == ["own/DELETE/", "other/DELETE/"]
+    with relay(port, 22, [str(lab.SCRIPT), "guest", "exec", second]):
+        assert web.wait_ready().id("server") == second
+        eventually(lambda: len(heard) == 4, lambda: f"two more runs, not {heard}")
+        app.wait_ready(through="InputMissing")
+        assert heard[2:] == ["own/CREATE/", "other/CREATE/"]
+        app.delete()
+        web.delete()
 
 
 @pytest.mark.full
@@ -202,6 +278,46 @@ def test_a_deployment_runs_again_when_another_stack_rebuilds_its_server(ns):
     [second] = runs()
     assert second["id"] != first["id"] and inputs_of(second)["deploy_action"] == "CREATE"
     assert app.check_now().condition("Drifted")["status"] == "False" and runs() == [second]
+
+
+@pytest.mark.full
+def test_an_ssh_deployment_runs_again_when_another_stack_rebuilds_its_server(ns, guests, heard):
+    def host(note):
+        settings = {"user_data": f"#!/bin/sh\n# {note}", "user_data_update_policy": "REBUILD"}
+        resources = {
+            "key": resource("OS::Nova::KeyPair", name="rebuilt", save_private_key=True),
+            "server": server(user_data_format="RAW", key_name={"get_resource": "key"}, **settings),
+        }
+        body = template(resources, key={"get_attr": ["key", "private_key"]})
+        return ns.stack("host", body, approval="Never").wait_ready()
+
+    server_id = host("one").id("server")
+    with ssh_relay(server_id) as port:
+        ssh = {"user": "debian", "private_key": {"get_param": "key"}, "address": "127.0.0.1"}
+        resources = {
+            "config": resource("OS::Heat::SoftwareConfig", **telling(heard)),
+            "job": deployment("config", "", server=server_id, ssh=ssh | {"port": port}),
+        }
+        body = template(resources) | {"parameters": {"key": TEXT}}
+        app = ns.stack("app", body, parametersFrom=[{"kind": "Stack", "name": "host"}]).wait_ready()
+        assert app.check_now().condition("Drifted")["status"] == "False"
+        assert host("two").id("server") == server_id
+        app.check_now().wait_ready()
+        assert app.check_now().condition("Drifted")["status"] == "False"
+    assert heard == ["job/CREATE/", "job/CREATE/"]
+
+
+@pytest.mark.full
+def test_a_sequence_fails_on_os_collect_config_before_any_step(ns, guests, heard):
+    steps = [f"#!/bin/sh\ncurl -s {heard.url}/{name}" for name in ("one", "two")]
+    resources = {
+        "server": server("debian-heat-agents"),
+        "config": resource("Hotplate::Config::Sequence", group="script", components=steps),
+        "job": deployment("config", "server"),
+    }
+    stack = ns.stack("steps", template(resources))
+    assert "needs Heat::InstallConfigAgent or ssh" in stack.wait_reason("ResourceFailed")
+    assert heard == []
 
 
 @pytest.mark.full

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import eventually, heat, lab
+from harness import eventually, heat
 from harness.hot import attr, idle_server, ref, resource, template
 
 PRIVATE = [{"network": "private"}]
@@ -30,17 +30,6 @@ def holders(project, volume_id):
 def address(project, host):
     subnet = project.get("network", f"/subnets/{project.subnet_id}")["subnet"]
     return subnet["cidr"].replace("0/24", str(host))
-
-
-@pytest.fixture
-def unplaceable(admin):
-    """A flavor that no host can take."""
-    specs = {"name": lab.unique_name(), "ram": 1, "vcpus": 1, "disk": 1}
-    made = admin.create("compute", "/flavors", "flavor", **specs)["id"]
-    wish = {"extra_specs": {"trait:HW_GPU_API_VULKAN": "required"}}
-    admin.call("POST", "compute", f"/flavors/{made}/os-extra_specs", wish)
-    yield made
-    admin.call("DELETE", "compute", f"/flavors/{made}")
 
 
 @pytest.mark.full

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Planner;
-use crate::record::{Entries, Entry, Marker};
+use crate::record::{Entries, Entry, Marker, Role};
 
 /// The record's edges, backwards. It may be older than the record, so it only suggests candidates.
 #[derive(Debug, Default)]
@@ -11,6 +11,8 @@ pub struct Dependents {
     /// By path, since a port that waited for a new subnet can still get its address from the old one.
     requiring: HashMap<String, Vec<Marker>>,
     mentioning: HashMap<Marker, Vec<Marker>>,
+    /// By server, the deployments that have a DELETE action on it.
+    deleting_on: HashMap<Marker, Vec<Marker>>,
 }
 
 impl Dependents {
@@ -24,7 +26,21 @@ impl Dependents {
                 index.mentioning.entry(named.marker.clone()).or_default().push(entry.marker.clone());
             }
         }
+        for entry in entries.iter().filter(|entry| entry.role == Role::Own) {
+            if let Some(rules) = planner.rules(entry)
+                && let Some(host) = rules.runs_on(&entry.properties).and_then(|id| entries.by_reference(id))
+                && rules.has_delete_action(entry)
+            {
+                index.deleting_on.entry(host.marker.clone()).or_default().push(entry.marker.clone());
+            }
+        }
         index
+    }
+
+    /// The deployments that have a DELETE action on `server`.
+    pub(super) fn deleting_on<'a>(&self, entries: &'a Entries, server: &Entry) -> Vec<&'a Entry> {
+        let all = self.deleting_on.get(&server.marker).into_iter().flatten();
+        all.filter_map(|marker| entries.get(marker)).filter(|entry| !entries.is_retained(entry)).collect()
     }
 
     /// The resources that depend on `entry` in a way that the cloud enforces.

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::claim::ClaimIndex;
 use super::decision::Displacement;
 use super::gate::DestructionCause;
-use super::{Action, Change, Claim, Decision, Dependents, Destruction, Planner};
+use super::{Action, Change, Claim, Decision, Dependents, Destruction, Health, Planner, Rules};
 use crate::record::{Entries, Entry, Marker, Phase};
 use crate::template::{Node, Properties, Restrictions};
 
@@ -151,7 +151,46 @@ impl Planner {
         }
         let dependents = || lookahead.dependents.get_or_init(|| Dependents::of(self, entries));
         prerequisites.obstacles = self.with_blockers(entries, lookahead, dependents, first);
+        let deleted = prerequisites.obstacles.iter().map(|it| (it.destruction.instance(), true));
+        let replaced = decision.displaced().into_iter().chain(&prerequisites.predecessors);
+        let (mut deployments, mut seen) = (Vec::new(), HashSet::new());
+        for (marker, is_deleted) in deleted.chain(replaced.map(|marker| (marker, false))) {
+            if let Some(host) =
+                entries.get(marker).filter(|it| seen.insert(marker) && self.can_run_actions(it))
+            {
+                let loses_network = |rules: &dyn Rules| rules.loses_network_to(host, &node.properties);
+                let is_cut_off = is_deleted || self.rules(host).is_some_and(loses_network);
+                deployments.extend(self.early_deletes(entries, lookahead, dependents(), host, is_cut_off));
+            }
+        }
+        prerequisites.obstacles.extend(deployments);
         prerequisites
+    }
+
+    /// The deployments whose DELETE actions could not reach `host` after the step.
+    fn early_deletes(
+        &self,
+        entries: &Entries,
+        lookahead: &Lookahead,
+        dependents: &Dependents,
+        host: &Entry,
+        is_cut_off: bool,
+    ) -> Vec<Obstacle> {
+        let cannot_wait = |entry: &&Entry| {
+            is_cut_off || self.rules(entry).is_some_and(|rules| rules.uses_movable_address(entry, host))
+        };
+        let obstacle = |entry| {
+            let reason = format!("its DELETE action runs while {} can still be reached", host.shown_path());
+            Obstacle { destruction: self.leaving_for(entries, lookahead, entry, reason), unlinks: Vec::new() }
+        };
+        dependents.deleting_on(entries, host).into_iter().filter(cannot_wait).map(obstacle).collect()
+    }
+
+    /// A broken server runs nothing, so its deployments must not keep it from being replaced.
+    fn can_run_actions(&self, host: &Entry) -> bool {
+        self.is_in_cloud(host)
+            && host.was_ready()
+            && !matches!(self.health(&host.marker), Health::Broken(_) | Health::Deleting)
     }
 
     /// The instances that hold something which the node claims, and that the plan makes give it up.
@@ -203,8 +242,17 @@ impl Planner {
 
     /// The step under which the entry is deleted, to make way at `path`.
     fn leaving(&self, entries: &Entries, lookahead: &Lookahead, entry: &Entry, path: &str) -> Destruction {
+        self.leaving_for(entries, lookahead, entry, format!("it keeps {path} from being deleted"))
+    }
+
+    fn leaving_for(
+        &self,
+        entries: &Entries,
+        lookahead: &Lookahead,
+        entry: &Entry,
+        reason: String,
+    ) -> Destruction {
         let action = if entries.is_current(entry) { Action::Replace } else { Action::Delete };
-        let reason = format!("it keeps {path} from being deleted");
         let implied = self.destruction(entries, entry, action, DestructionCause::Implied, reason);
         // An approval names the step that the plan shows.
         lookahead.leaving.get(&entry.marker).filter(|_| implied.step().gated).cloned().unwrap_or(implied)

@@ -227,6 +227,21 @@ pub trait Rules: Definition {
         None
     }
 
+    /// Whether a replacement with the properties `next` takes a port or an address from this instance.
+    fn loses_network_to(&self, _this: &Entry, _next: &Properties) -> bool {
+        false
+    }
+
+    /// Whether deleting the instance runs something on the server that it [runs on](Self::runs_on).
+    fn has_delete_action(&self, _this: &Entry) -> bool {
+        false
+    }
+
+    /// Whether it reaches `host` at an address that may pass to the host's replacement, as a floating IP does.
+    fn uses_movable_address(&self, _this: &Entry, _host: &Entry) -> bool {
+        false
+    }
+
     /// The attributes that an update of these properties can change. A preview keeps the rest.
     fn is_changed_by(&self, _attribute: &str, _changed: &BTreeSet<String>) -> bool {
         true

@@ -1,4 +1,4 @@
-//! Running other objects' DELETE actions over SSH, on the servers that are about to be deleted.
+//! Running other objects' DELETE actions on the servers that are about to be deleted or replaced.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,14 +9,11 @@ use crate::engine::run::Run;
 use crate::error::{Error, Result};
 use crate::record::{Entry, Marker, Role};
 use crate::resources::deployment::{PushedDelete, guest};
+use crate::template::Properties;
 
 /// Returns the servers among `doomed` for which that failed.
 pub async fn run_pushed_deletes(run: &Arc<Run>, doomed: &[&Marker]) -> Vec<(Entry, Error)> {
-    let servers: Vec<Entry> = run.record().read(|entries| {
-        let is_lost = |it: &&Entry| it.role == Role::Own && it.was_ready() && !entries.is_retained(it);
-        let all = doomed.iter().filter_map(|marker| entries.get(marker));
-        all.filter(|entry| guest::is_server(&entry.type_name)).filter(is_lost).cloned().collect()
-    });
+    let servers = servers_among(run, doomed);
     let Some(first) = servers.first() else { return Vec::new() };
     let by_server = match run.retry(&run.context(first), || find(run)).await {
         Ok(found) => found,
@@ -31,6 +28,34 @@ pub async fn run_pushed_deletes(run: &Arc<Run>, doomed: &[&Marker]) -> Vec<(Entr
         None
     };
     join_all(servers.iter().map(run_all)).await.into_iter().flatten().collect()
+}
+
+/// For a server that is about to hand over to one with the properties `next`. Runs the actions that could not reach it later.
+pub async fn run_early_deletes(run: &Arc<Run>, old: &Marker, next: &Properties) -> Result<()> {
+    let Some(server) = servers_among(run, &[old]).pop() else { return Ok(()) };
+    let (cx, kind) = (run.context(&server), run.resource_type(&server.type_name)?);
+    // Without a hand-over, nothing would undo the actions if the replacement failed.
+    if kind.handover().is_none() {
+        return Ok(());
+    }
+    let is_cut_off = kind.loses_network_to(&server, next);
+    let pushed = run.retry(&cx, || find(run)).await?.remove(cx.id()?).unwrap_or_default();
+    for action in pushed.iter().filter(|it| is_cut_off || it.uses_movable_address(&server)) {
+        if action.is_due(&cx) {
+            run.note_secret(&action.login());
+            run.retry(&cx, || action.run(&cx)).await?;
+        }
+    }
+    if is_cut_off { run.retry(&cx, || guest::run_delete_actions(&cx)).await } else { Ok(()) }
+}
+
+/// The servers that will be lost.
+fn servers_among(run: &Run, doomed: &[&Marker]) -> Vec<Entry> {
+    run.record().read(|entries| {
+        let is_lost = |it: &&Entry| it.role == Role::Own && it.was_ready() && !entries.is_retained(it);
+        let all = doomed.iter().filter_map(|marker| entries.get(marker));
+        all.filter(|entry| guest::is_server(&entry.type_name)).filter(is_lost).cloned().collect()
+    })
 }
 
 async fn run_one(run: &Arc<Run>, server: &Entry, action: &PushedDelete) -> Result<()> {

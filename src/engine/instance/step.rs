@@ -6,6 +6,7 @@ use super::attributes::complete_attributes;
 use super::find_or_create::{find_or_create, resume};
 use super::job::ResourceJob;
 use super::observe::observe;
+use super::pushed_deletes::run_early_deletes;
 use super::remove::{Deletion, discard, remove, remove_all, unprotect};
 use super::update::{repair, update};
 use crate::engine::run::Run;
@@ -85,7 +86,7 @@ async fn make_way(run: &Arc<Run>, job: &ResourceJob) -> Result<()> {
         }
     }
     for predecessor in &job.predecessors {
-        hand_over(run, predecessor, &job.node.properties).await?;
+        give_way(run, job, predecessor).await?;
     }
     if job.obstacles.is_empty() {
         return Ok(());
@@ -97,6 +98,24 @@ async fn make_way(run: &Arc<Run>, job: &ResourceJob) -> Result<()> {
         }
     }
     remove_all(run, &job.obstacles).await.failure.map_or(Ok(()), Err)
+}
+
+/// Has an instance hand over to the one that takes its place. DELETE actions that need its network run before that.
+async fn give_way(run: &Arc<Run>, job: &ResourceJob, old: &Marker) -> Result<()> {
+    let deployments: Vec<Deletion> = run.record().read(|entries| {
+        let runs_on_old = |it: &&Deletion| {
+            let host = entries.get(it.permit.instance()).and_then(|entry| {
+                entries.by_reference(run.resource_type(&entry.type_name).ok()?.runs_on(&entry.properties)?)
+            });
+            host.is_some_and(|host| host.marker == *old)
+        };
+        job.obstacles.iter().filter(runs_on_old).cloned().collect()
+    });
+    if let Some(failure) = Box::pin(remove_all(run, &deployments)).await.failure {
+        return Err(failure);
+    }
+    Box::pin(run_early_deletes(run, old, &job.node.properties)).await?;
+    hand_over(run, old, &job.node.properties).await
 }
 
 async fn hand_over(run: &Arc<Run>, from: &Marker, wanted: &Properties) -> Result<()> {
@@ -136,7 +155,7 @@ async fn replace(run: &Arc<Run>, job: &ResourceJob) -> Result<Marker> {
     let old = job.permit()?.instance();
     let work = async {
         run.record().edit(old, Entry::release);
-        hand_over(run, old, &job.node.properties).await?;
+        give_way(run, job, old).await?;
         make_way(run, job).await?;
         find_or_create(run, job).await
     };
@@ -175,7 +194,7 @@ async fn restore(
     }
     if let Some(newer) = job.permit.as_ref().map(|permit| permit.instance()) {
         run.record().edit(newer, Entry::release);
-        match hand_over(run, newer, &job.node.properties).await {
+        match give_way(run, job, newer).await {
             // One that is gone holds nothing.
             Err(error) if error.class != Class::NotFound => return Err(error),
             _ => {}

@@ -10,6 +10,7 @@ mod outstanding;
 mod poll;
 mod push;
 mod pushed_delete;
+mod rebuilds;
 mod run;
 mod run_state;
 mod software_deployment;

@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use super::deletion::{SERVER_CHECK, SKIP_DELETE, is_overdue, nova_server};
 use super::state::DeploymentState;
 use super::whereabouts;
+use crate::record::Entry;
 use crate::resources::{Class, Context, Error, Result, is_uuid};
 use crate::software::ssh::{self, AddressType, PushProgress, SshSession};
 use crate::software::{GuestRun, LiveOutput, tail};
@@ -41,6 +42,17 @@ pub fn is_asked_for(properties: &Properties) -> bool {
 
 pub fn given_address(properties: &Properties) -> Option<&str> {
     text(properties, "address")
+}
+
+/// Whether the login goes to an address that may pass to the server's replacement. Only its own fixed ones cannot.
+pub fn uses_movable_address(properties: &Properties, server: &Entry) -> bool {
+    let networks = server.outcome.attributes.get("addresses").and_then(Value::as_object);
+    let mut addresses =
+        networks.into_iter().flat_map(|all| all.values()).filter_map(Value::as_array).flatten();
+    match given_address(properties) {
+        Some(given) => !addresses.any(|it| it["addr"] == given && it["OS-EXT-IPS:type"] == "fixed"),
+        None => text(properties, "address_type") != Some("Private"),
+    }
 }
 
 /// Waits for sshd. `None` for a DELETE action whose server is gone.

@@ -59,6 +59,11 @@ impl PushedDelete {
         })
     }
 
+    /// Whether its address may pass to the replacement of `server`.
+    pub fn uses_movable_address(&self, server: &Entry) -> bool {
+        push::uses_movable_address(&self.properties, server)
+    }
+
     pub fn name(&self) -> &str {
         self.state.delete_action.as_ref().map_or("", |action| &action.job.resource_name)
     }

@@ -6,8 +6,9 @@ use serde_json::json;
 use super::mailbox_handle::{MAILBOX, MailboxHandle};
 use super::run::Runner;
 use super::state::{DeploymentState, ServerTarget, Wanted};
-use super::{control, guest, push};
+use super::{control, guest, push, rebuilds};
 use crate::plan::{Holds, Permit, Rules, SizeInput};
+use crate::record::Entry;
 use crate::record::key::RERUN;
 use crate::resources::{Context, Error, HeatResource, Observed, Resource, ResourceType, Result};
 use crate::software::{Job, RunReport};
@@ -110,15 +111,6 @@ async fn target(cx: &Context) -> Result<ServerTarget> {
     Ok(target)
 }
 
-/// Whether another Stack has rebuilt the server. A template has only its id, so none of the deployment's inputs change then.
-async fn has_lost_its_disk(cx: &Context, target: &ServerTarget) -> Result<bool> {
-    let is_unannounced = target.foreign && cx.metadata.get("disk").is_none();
-    let Some(id) = target.mailbox.as_ref().filter(|_| is_unannounced) else { return Ok(false) };
-    let Some(mailbox) = MailboxHandle::at(cx, id).read().await? else { return Ok(false) };
-    // A rebuild from before boots were noted is left alone, since an upgrade must run nothing.
-    Ok(mailbox.disk != target.disk && mailbox.presence.booted.is_some())
-}
-
 /// The part of the job that follows from the properties and the config alone.
 fn job_of(properties: &Properties, source: Value) -> Job {
     Job {
@@ -187,6 +179,14 @@ impl Rules for ResourceType<Deployment> {
         properties.text("server")
     }
 
+    fn has_delete_action(&self, this: &Entry) -> bool {
+        DeploymentState::within(&this.data).is_some_and(|state| state.has_delete_action())
+    }
+
+    fn uses_movable_address(&self, this: &Entry, host: &Entry) -> bool {
+        push::is_asked_for(&this.properties) && push::uses_movable_address(&this.properties, host)
+    }
+
     fn check_size(&self, input: &SizeInput<'_>) -> Result<(), Invalid> {
         let properties = input.properties;
         if push::is_asked_for(properties) || properties.get("ssh").is_some_and(is_unknown) {
@@ -217,8 +217,9 @@ impl Resource for ResourceType<Deployment> {
     }
 
     async fn complete(&self, cx: &Context) -> Result<Outcome> {
-        let mut runner = Runner::load(cx)?;
-        runner.apply(&wanted(cx).await?).await?;
+        let (mut runner, wanted) = (Runner::load(cx)?, wanted(cx).await?);
+        rebuilds::note_disk(cx, &wanted.target).await?;
+        runner.apply(&wanted).await?;
         outcome(cx, &runner.state)
     }
 
@@ -228,7 +229,7 @@ impl Resource for ResourceType<Deployment> {
 
     async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
         let state = Runner::load(cx)?.state;
-        if has_lost_its_disk(cx, &state.target).await? {
+        if rebuilds::has_lost_its_disk(cx, &state.target).await? {
             return Ok(None);
         }
         Ok(Some(Observed { outcome: outcome(cx, &state)?, ..Observed::default() }))

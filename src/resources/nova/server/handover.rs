@@ -8,6 +8,7 @@ use super::{Server, interfaces, nic, ports, state, unlink};
 use crate::openstack::Service::Compute;
 use crate::plan::{Health, Permit};
 use crate::resources::cinder::attach;
+use crate::resources::deployment::guest;
 use crate::resources::{Context, Error, Handover, Peer, ResourceType, Result};
 use crate::template::Properties;
 
@@ -120,6 +121,7 @@ impl Handover for ResourceType<Server> {
     }
 
     async fn restore(&self, cx: &Context) -> Result<()> {
+        guest::reopen(cx).await?;
         let applied = nic::applied(cx)?;
         if !applied.is_empty() {
             interfaces::converge(cx, &applied).await.map_err(attach::stop_retry_if_stuck)?;

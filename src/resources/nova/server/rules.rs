@@ -120,6 +120,12 @@ impl Rules for ResourceType<Server> {
         replacement(old, new) == Impact::Replace
     }
 
+    fn loses_network_to(&self, this: &Entry, next: &Properties) -> bool {
+        let wanted = usage::network_claims(next, &Map::new());
+        let held = usage::network_claims(&this.properties, &this.outcome.attributes);
+        held.iter().any(|held| wanted.iter().any(|wanted| held.clashes_with(wanted)))
+    }
+
     fn volumes_deleted_with<'a>(&self, properties: &'a Properties) -> Vec<&'a str> {
         let volumes = disks::existing_volumes(properties).into_iter();
         volumes.filter(|(_, disk)| disk.dies_with_server()).map(|(id, _)| id).collect()

@@ -23,6 +23,13 @@ const IN_USE: [&str; 4] =
     ["OS::Cinder::Volume", "OS::Neutron::SecurityGroup", "AWS::EC2::SecurityGroup", "OS::Neutron::QoSPolicy"];
 
 pub(super) fn claims(properties: &Properties, attributes: &Map) -> Vec<Claim> {
+    let mut claims = network_claims(properties, attributes);
+    let volumes = disks::existing_volumes(properties).into_iter();
+    claims.extend(volumes.filter_map(|(id, _)| Claim::new(attach::CLAIM, &id.into())));
+    claims
+}
+
+pub(super) fn network_claims(properties: &Properties, attributes: &Map) -> Vec<Claim> {
     let entries = properties.list("networks");
     let mut claims = Vec::new();
     for entry in entries {
@@ -42,8 +49,6 @@ pub(super) fn claims(properties: &Properties, attributes: &Map) -> Vec<Claim> {
         let mac = Claim::new("mac address", &mac.map(|mac| mac.to_lowercase().replace('-', ":")).into());
         claims.extend(fixed.chain([mac]).filter_map(|claim| claim?.within(scope)));
     }
-    let volumes = disks::existing_volumes(properties).into_iter();
-    claims.extend(volumes.filter_map(|(id, _)| Claim::new(attach::CLAIM, &id.into())));
     claims
 }
 

@@ -1,0 +1,64 @@
+//! Finding out that another Stack has rebuilt a deployment's server. A template has only the server's id, so none of the
+//! deployment's inputs change then.
+
+use super::deletion::nova_server;
+use super::mailbox_handle::MailboxHandle;
+use super::state::ServerTarget;
+use crate::openstack::Service;
+use crate::resources::{Context, Key, Result, is_uuid, items};
+
+/// Nova's request id for the last rebuild before the deployment began, or nothing if there was none.
+const LAST_REBUILD: Key<String> = Key::new("lastRebuild");
+
+/// A standalone deployment or a group is told of a rebuild through its metadata.
+fn is_unannounced(cx: &Context, target: &ServerTarget) -> bool {
+    target.foreign && cx.metadata.get("disk").is_none()
+}
+
+/// For before a run. A server without a mailbox has only Nova's history to tell one disk from the next.
+pub async fn note_disk(cx: &Context, target: &ServerTarget) -> Result<()> {
+    if is_unannounced(cx, target)
+        && target.mailbox.is_none()
+        && cx.saved(LAST_REBUILD)?.is_none()
+        && let Some(last) = last_rebuild(cx, &target.server_id).await?
+    {
+        cx.note(LAST_REBUILD, &last)?;
+    }
+    Ok(())
+}
+
+/// A rebuild from before disks were noted does not count, since an upgrade must run nothing.
+pub async fn has_lost_its_disk(cx: &Context, target: &ServerTarget) -> Result<bool> {
+    if !is_unannounced(cx, target) {
+        return Ok(false);
+    }
+    if let Some(id) = &target.mailbox {
+        let mailbox = MailboxHandle::at(cx, id).read().await?;
+        return Ok(mailbox.is_some_and(|it| it.disk != target.disk && it.presence.booted.is_some()));
+    }
+    let Some(noted) = cx.saved(LAST_REBUILD)? else { return Ok(false) };
+    if last_rebuild(cx, &target.server_id).await?.is_none_or(|last| last.is_empty() || last == noted) {
+        return Ok(false);
+    }
+    // Until the rebuild has ended, the old system may still answer.
+    Ok(nova_server(cx, &target.server_id).await?.is_some_and(|server| server["status"] != "REBUILD"))
+}
+
+/// `None` for a machine that this Stack's login cannot see in Nova.
+async fn last_rebuild(cx: &Context, server: &str) -> Result<Option<String>> {
+    let Some(cloud) = cx.cloud.as_ref().filter(|it| it.has(Service::Compute) && is_uuid(server)) else {
+        return Ok(None);
+    };
+    let reply =
+        match cloud.get(Service::Compute, &["servers", server, "os-instance-actions"]).optional().await {
+            Ok(Some(reply)) => reply,
+            Err(error) if error.status != Some(403) => return Err(error),
+            _ => return Ok(None),
+        };
+    // Nova lists the newest first, and gives a message only to one that failed.
+    let actions = reply.json()?;
+    let last = items(&actions["instanceActions"])
+        .iter()
+        .find(|it| it["action"] == "rebuild" && it["message"].is_null());
+    Ok(Some(last.and_then(|it| it["request_id"].as_str()).unwrap_or_default().to_owned()))
+}
