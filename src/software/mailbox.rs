@@ -255,8 +255,12 @@ impl Mailbox {
             self.runs.values().partition(|run| run.cancelled);
         runs.sort_by_key(|run| run.name());
         let mut document = self.boot_document();
-        document["deployments"] =
+        let mut entries: Vec<Value> =
             runs.into_iter().map(|run| self.with_urls(run, run.entry.clone())).collect();
+        if self.presence.agent.is_none() {
+            entries.iter_mut().for_each(super::sequence_guard::guard);
+        }
+        document["deployments"] = entries.into();
         // Apart from the others, so that an agent that cannot cancel at least does not begin them.
         if !cancelled.is_empty() {
             let stub = |run: &GuestRun| {

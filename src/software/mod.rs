@@ -21,6 +21,7 @@ pub mod objects;
 mod presence;
 mod report;
 mod route;
+mod sequence_guard;
 pub mod size;
 pub mod ssh;
 pub mod swift;
