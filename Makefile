@@ -25,7 +25,8 @@ test: build lab ## Run the unit tests and the quick end-to-end tests
 
 test-full: build lab ## Run every test, with the image, Helm and Argo CD
 	cargo test --locked
-	e2e/test --full -n $(WORKERS) $(ARGS)
+	e2e/test --full -m 'not alone' -n $(WORKERS) $(ARGS)
+	e2e/test --full -m alone $(ARGS)
 
 test-deploy-cases: build lab ## Deploy every public case, and compare the cloud with what Heat left
 	e2e/test --full e2e/tests/test_deploy_cases.py $(ARGS)

@@ -62,7 +62,7 @@ def _download(folder: Path) -> None:
     (folder / "Packages").write_text(run(["dpkg-scanpackages", "."], cwd=folder).stdout)
     with tempfile.TemporaryDirectory() as salt, tarfile.open(folder / "salt.tar", "w") as archive:
         # The host is Debian 12, so its own Python is the guests'.
-        pip = ["nice", sys.executable, "-m", "pip", "--python", "/usr/bin/python3"]
+        pip = [sys.executable, "-m", "pip", "--python", "/usr/bin/python3"]
         run([*pip, "install", "--target", salt, _SALT], timeout=900)
         archive.add(salt, "salt")
 

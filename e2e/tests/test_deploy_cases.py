@@ -23,10 +23,14 @@ def cases():
     if not os.environ.get("HOTPLATE_CORPUS"):
         return [pytest.param(None, marks=pytest.mark.skip("HOTPLATE_CORPUS is not set"))]
     lines = Path(os.environ["HOTPLATE_CORPUS"], "deploy/cases.jsonl").read_text().splitlines()
-    return [
-        pytest.param(case, id=case["id"], marks=[] if case["id"] in QUICK else [pytest.mark.full])
-        for case in map(json.loads, lines)
-    ]
+    return [pytest.param(case, id=case["id"], marks=marks(case)) for case in map(json.loads, lines)]
+
+
+def marks(case):
+    if case["id"] in QUICK:
+        return []
+    # An administrator's case is compared with all that appears in the cloud meanwhile.
+    return [pytest.mark.full, *([pytest.mark.alone] if case["cloud"] == "admin" else [])]
 
 
 @pytest.fixture(scope="module")
