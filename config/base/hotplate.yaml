@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hotplate
     app.kubernetes.io/instance: "hotplate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   selector:
@@ -26,7 +26,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hotplate
     app.kubernetes.io/instance: "hotplate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1965,7 +1965,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: hotplate
     app.kubernetes.io/name: hotplate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: hotplate
 rules:
   - apiGroups: [hotplate.dev]
@@ -1999,7 +1999,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hotplate
     app.kubernetes.io/instance: "hotplate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [hotplate.dev]
@@ -2013,7 +2013,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hotplate
     app.kubernetes.io/instance: "hotplate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [hotplate.dev]
@@ -2027,7 +2027,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: hotplate
     app.kubernetes.io/name: hotplate
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: hotplate
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hotplate}
 subjects:
@@ -2041,7 +2041,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hotplate
     app.kubernetes.io/instance: "hotplate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -2055,7 +2055,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hotplate
     app.kubernetes.io/instance: "hotplate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: hotplate-leases}
 subjects:
   - {kind: ServiceAccount, name: hotplate, namespace: "hotplate"}
@@ -2069,7 +2069,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hotplate
     app.kubernetes.io/instance: "hotplate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   type: ClusterIP
   selector:
@@ -2087,7 +2087,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hotplate
     app.kubernetes.io/instance: "hotplate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/component: metrics
 spec:
   selector:
@@ -2105,7 +2105,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hotplate
     app.kubernetes.io/instance: "hotplate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   strategy:
@@ -2131,7 +2131,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: operator
-          image: "hotplate:0.1.0"
+          image: "hotplate:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - operator
@@ -2185,7 +2185,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hotplate
     app.kubernetes.io/instance: "hotplate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -2206,7 +2206,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hotplate
     app.kubernetes.io/instance: "hotplate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: deletion-protection.hotplate.hotplate
   validationActions: [Deny]
