@@ -25,6 +25,13 @@ jobs:
     needs: version
     uses: ./.github/workflows/ci.yaml
 
+  # Only these tests install the image and the chart.
+  test-full:
+    needs: version
+    uses: ./.github/workflows/ci.yaml
+    with:
+      target: test-full
+
   advisories:
     needs: version
     runs-on: ubuntu-24.04
@@ -34,7 +41,7 @@ jobs:
       - run: make advisories
 
   binary:
-    needs: [test, advisories]
+    needs: [test, test-full, advisories]
     strategy:
       matrix:
         include:
