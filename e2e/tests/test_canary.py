@@ -114,7 +114,11 @@ class Scene:
                     )
             return len(found) >= count
 
-        eventually(enough, lambda: f"{count} failures, not {list(found)}: {stack.condition()}")
+        def others():
+            rows = stack.status.get("resources", [])
+            return {row["name"]: row.get("message") for row in rows if row["name"] not in found}
+
+        eventually(enough, lambda: f"{count} failures, but {others()}: {stack.condition()}")
         return found
 
     def settled(self, one):
@@ -754,9 +758,29 @@ SOME_ID = f"{MADE_UP}9999"
 REFERENCE = re.compile(r"\*\w+\.\w+\*")
 WORD_TABLE = {"map_replace": [{"a": LINE}, {"keys": {"a": WORD}}]}
 ROLES = {"roles": [{"role": "$ref", "project": SOME_ID}]}
+# What these refer to is looked for in a whole list, and its absence stops a Stack before any step.
+LISTED = ("cinder-encryptedvolumetype", "cinder-qosassociation", "magnum-cluster")
 # What the reference cannot tell: which properties need or exclude each other, and which plain
 # strings are ids or addresses. None leaves one out.
 PARTICULAR = {
+    "OS::Aodh::CompositeAlarm": {"composite_rule": {"operator": "or", "rules": [TABLE, TABLE]}},
+    "OS::Barbican::Order": {"bit_length": 256, "algorithm": "aes"}
+    | dict.fromkeys(("pass_phrase", "subject_dn", "ca_id", "profile", "request_data")),
+    "OS::Manila::ShareNetwork": {"nova_network": None},
+    "OS::Manila::ShareType": {"extra_specs": WORD_TABLE},
+    "OS::Octavia::AvailabilityZone": {"name": WORD},
+    "OS::Aodh::LBMemberHealthAlarm": {"pool": "$ref"},
+    "OS::Neutron::L2GatewayConnection": {"l2_gateway_id": "$ref"},
+    "OS::Neutron::MeteringRule": {"metering_label_id": "$ref"},
+    "OS::Neutron::TaaS::TapFlow": {"tap_service": "$ref"},
+    "OS::Neutron::IKEPolicy": {"lifetime": None},
+    "OS::Neutron::IPsecPolicy": {"lifetime": None},
+    "OS::Neutron::IPsecSiteConnection": {"dpd": None, "peer_cidrs": ["10.0.0.0/24"]}
+    | dict.fromkeys(("vpnservice_id", "ikepolicy_id", "ipsecpolicy_id"), "$ref"),
+    "OS::Neutron::L2Gateway": {"devices": [{"device_name": LINE, "interfaces": [{"name": LINE}]}]},
+    "OS::Octavia::AvailabilityZoneProfile": {"availability_zone_data": "{}"},
+    "OS::Octavia::FlavorProfile": {"flavor_data": "{}"},
+    "OS::Octavia::Quota": {"pool": 1},
     "OS::Cinder::Quota": {"volumes": 1},
     "OS::Cinder::Volume": {"size": 1},
     "OS::Cinder::VolumeType": {"metadata": WORD_TABLE},
@@ -820,7 +844,13 @@ def filled(kind, reference):
             return None
         if rule.startswith("`"):
             return rule.split("`")[1]
-        return "$ref" if REFERENCE.search(rule) else "10.0.0.1" if sort == "string" else 1
+        if sort.startswith("list"):
+            return ["$ref" if REFERENCE.search(rule) else LINE]
+        return (
+            "$ref"
+            if REFERENCE.search(rule)
+            else {"string": "10.0.0.1", "boolean": True}.get(sort, 1)
+        )
 
     properties = {key: fitting(*about) for key, about in TYPES[kind].items()}
     properties |= {"tags": [WORD]} if "tags" in properties else {}
@@ -837,7 +867,7 @@ def pretend(request):
     if request.method != "GET" or not asked:
         return request.forward()
     plural, its_id = asked[1].replace("-", "_"), asked[3]
-    item = dict.fromkeys(("id", "network_id", "listener_id"), its_id) | {
+    item = dict.fromkeys(("id", "uuid", "network_id", "listener_id"), its_id) | {
         "name": "some",
         "status": {"image": "active", "block-storage": "available"}.get(request.service, "ACTIVE"),
         "provisioning_status": "ACTIVE",
@@ -845,21 +875,32 @@ def pretend(request):
     }
     if asked[2] != "/":
         body = {plural: [item]}
-    elif request.service == "image":
+    elif request.service in ("image", "dns", "container-infra"):
         body = item
     else:
-        body = {re.sub("ies$", "y", plural).removesuffix("s"): item}
+        irregular = {
+            "types": "volume_type",
+            "qos_specs": plural,
+            "availabilityzoneprofiles": "availability_zone_profile",
+        }
+        body = {irregular.get(plural) or re.sub("ies$", "y", plural).removesuffix("s"): item}
     return Reply(200, json.dumps(body).encode(), {"Content-Type": "application/json"})
 
 
 @pytest.mark.full
+@pytest.mark.needs("aodh", "barbican", "designate", "magnum", "manila")
 def test_every_cloud_type_is_refused(new_project, new_scene):
     """Once at the write, and once at the look-up of what it refers to by a secret name."""
     assert len(CLOUD_TYPES) > 60
     scene = new_scene(new_project(role="admin", network=False))
     scene.echo.otherwise, messages, word = pretend, {}, scene.values["word"]
     for name, reference, which in (
-        ("write", lambda index: f"{MADE_UP}{index:04}", is_write),
+        (
+            "write",
+            lambda index: f"{MADE_UP}{index:04}",
+            # Cinder associates QoS specs by a GET.
+            lambda one: is_write(one) or "/associate?" in one.path,
+        ),
         (
             "read",
             lambda index: joined(WORD, str(index)),
@@ -869,18 +910,23 @@ def test_every_cloud_type_is_refused(new_project, new_scene):
         scene.echo.refuse(400, which)
         every = {short(kind): filled(kind, reference(at)) for at, kind in enumerate(CLOUD_TYPES)}
         # Floating IPs wait for every router of their Stack, and no router is made.
+        unchecked = {key: it for key, it in every.items() if name == "write" or key not in LISTED}
         for apart in (False, True):
-            some = {key: it for key, it in every.items() if ("floatingip" in key) == apart}
+            some = {key: it for key, it in unchecked.items() if ("floatingip" in key) == apart}
             stack = scene.stack(f"{name}-{len(some)}", template(some))
             stack.wait_reason("ResourceFailed")
             messages.setdefault(name, {}).update(scene.failures(stack, len(some)))
             scene.ask_cluster(stack, ["status", "plan"])
             stack.patch(suspend=True)
+    refusal = scene.stack("listed", template({key: every[key] for key in LISTED}))
+    messages["read"] |= dict(
+        part.split(": ", 1) for part in refusal.wait_reason("ResourceFailed").split("; ")
+    )
     assert MASK in scene.ask_files(template(every), {}, names=["render"])
     scene.assert_echoed("line", "word", "plain key")
-    for kind in map(short, CLOUD_TYPES):
-        said = "\n".join(one[kind] for one in messages.values())
-        assert "HTTP 400: " in said and MASK in said, (kind, said)
+    said = {kind: "\n".join(one[kind] for one in messages.values()) for kind in every}
+    unmasked = {kind: it for kind, it in said.items() if "HTTP 400: " not in it or MASK not in it}
+    assert not unmasked, json.dumps(unmasked, indent=1)
     scene.assert_no_leak()
 
 
@@ -917,10 +963,16 @@ def test_the_failures_of_a_life_for_real_resources(new_project, new_scene):
     project = new_project(role="admin")
     project.lift_quotas()
     scene, stacks = new_scene(project), {}
-    for file in sorted(Path(__file__).with_name("types").glob("*.yaml")):
-        # These two double the time, and Neutron's types share the code for what is tested here.
-        if file.stem in ("neutron-admin", "neutron-routing"):
-            continue
+    # These have a type of each core service. Another test has every type refused once.
+    families = (
+        "glance-swift",
+        "keystone",
+        "neutron",
+        "nova-cinder",
+        "nova-cinder-admin",
+        "octavia",
+    )
+    for file in (Path(__file__).with_name("types") / f"{name}.yaml" for name in families):
         unique = lab.unique_name()
         cases = yaml.safe_load(file.read_text())["resources"]
         resources = {
