@@ -54,23 +54,51 @@ def live_through_faults(ns, proxy, choose, stages):
     assert len(failed) >= 24
 
 
+@pytest.fixture
+def patient_ns(new_operator, new_ns, proxy):
+    """Its operator waits long enough for a late create to show, even on a busy cloud."""
+    ns = new_ns(operator=new_operator("--settle-time=15s"))
+    ns.put_secret("openstack", {"clouds.yaml": proxy.clouds_yaml()})
+    yield ns
+    proxy.rule = Call.forward
+
+
 @pytest.mark.full
-def test_a_seeded_mix_of_faults(proxied_ns, proxy):
+def test_a_seeded_mix_of_faults(patient_ns, proxy):
     rng = random.Random(1)
     kinds = ["refused", "reply-dropped", "late"]
-    live_through_faults(proxied_ns, proxy, lambda: rng.choice(kinds), [0])
+    live_through_faults(patient_ns, proxy, lambda: rng.choice(kinds), [0])
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("fault", ["refused", "reply-dropped", "late"])
+@pytest.mark.parametrize("fault", ["refused", "reply-dropped"])
 def test_every_write_call_fails(proxied_ns, proxy, fault):
     live_through_faults(proxied_ns, proxy, lambda: fault, [0, 1, 2])
 
 
 @pytest.mark.full
+def test_every_write_call_is_late(patient_ns, proxy):
+    live_through_faults(patient_ns, proxy, lambda: "late", [0, 1, 2])
+
+
+@pytest.mark.full
 def test_every_create_arrives_after_its_retry(proxied_ns, proxy):
     fail_each_write_once(proxy, lambda: "later-than-the-retry")
-    stack = tier.apply(proxied_ns, 0).wait_ready(timeout=400)
+    others, boots = proxy.rule, []
+
+    # Two builds at once would race for the ports, which has a test of its own below.
+    def hold_the_first_boot(call):
+        if call.method != "POST" or not call.path.endswith("/servers"):
+            return others(call)
+        boots.append(call)
+        return call.forward() if len(boots) > 1 else None
+
+    proxy.rule = hold_the_first_boot
+    stack = tier.apply(proxied_ns, 0)
+    active = "/servers?status=ACTIVE"
+    eventually(lambda: proxied_ns.project.get("compute", active)["servers"], "the server", 400)
+    boots[0].forward()
+    stack.wait_ready(timeout=400)
     proxy.drain()
     tier.assert_whole(stack, proxied_ns.project, 0)
     proxy.rule = Call.forward
