@@ -6,17 +6,18 @@ The guest lab only polls Nova, so the old system would otherwise take runs meant
 import os
 import subprocess
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from nova.cmd import compute
+from nova.objects.instance import Instance
 from nova.virt.fake import FakeDriver
 
 
-def rebuild(_driver: FakeDriver, **arguments: Any) -> NoReturn:
-    server = arguments["instance"].uuid
+def rebuild(_driver: FakeDriver, instance: Instance, **_others: object) -> NoReturn:
+    """End the guest, and leave the rest to Nova's usual rebuild."""
+    server = instance.uuid
     if Path(os.environ["LAB_STATE"], "guest/guests", server).exists():
         subprocess.run([os.environ["LAB_GUEST_SCRIPT"], "power-off", server], check=True)
-    # This asks Nova for its usual rebuild.
     raise NotImplementedError
 
 
