@@ -69,7 +69,12 @@ pub fn run(args: Args) -> Result<()> {
         let owner = cluster::owner(&client, name);
         let stack = if *may_be_stack { cluster::find_stack(&client, &owner).await? } else { None };
         let Some(stack) = stack else {
-            match if *may_be_group { group::find(&client, name).await? } else { None } {
+            let no_stack = format!("there is no Stack {name} in the namespace {}", owner.namespace);
+            let group = if *may_be_group { group::find(&client, name).await } else { Ok(None) };
+            // A user who may read only Stacks must still learn that the Stack is missing.
+            match group
+                .map_err(|error| if *may_be_stack { error.context(no_stack.clone()) } else { error })?
+            {
                 Some(found) if args.watch => {
                     return group::follow(&client, found, args.output, args.timeout).await;
                 }
@@ -77,7 +82,7 @@ pub fn run(args: Args) -> Result<()> {
                 None if !may_be_stack => {
                     bail!("there is no SoftwareDeploymentGroup {name} in the namespace {}", owner.namespace)
                 }
-                None => bail!("there is no Stack {name} in the namespace {}", owner.namespace),
+                None => bail!(no_stack),
             }
         };
         if args.watch {
