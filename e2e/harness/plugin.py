@@ -296,10 +296,14 @@ def proxy(project: Project, cleanup: ExitStack) -> FaultProxy:
 
 @pytest.fixture
 def proxied_ns(
-    proxy: FaultProxy, new_operator: Callable[..., Operator], new_ns: Callable[..., Namespace]
+    proxy: FaultProxy,
+    new_operator: Callable[..., Operator],
+    new_ns: Callable[..., Namespace],
+    request: pytest.FixtureRequest,
 ) -> Iterator[Namespace]:
     """With an operator of its own, which waits only a short time for a lost create."""
-    made = new_ns(operator=new_operator("--settle-time=2s"))
+    settle_time = "15s" if request.node.get_closest_marker("patient") else "2s"
+    made = new_ns(operator=new_operator(f"--settle-time={settle_time}"))
     made.put_secret(namespaces.CREDENTIALS, {"clouds.yaml": proxy.clouds_yaml()})
     yield made
     proxy.rule = Call.forward

@@ -54,20 +54,12 @@ def live_through_faults(ns, proxy, choose, stages):
     assert len(failed) >= 24
 
 
-@pytest.fixture
-def patient_ns(new_operator, new_ns, proxy):
-    """Its operator waits long enough for a late create to show, even on a busy cloud."""
-    ns = new_ns(operator=new_operator("--settle-time=15s"))
-    ns.put_secret("openstack", {"clouds.yaml": proxy.clouds_yaml()})
-    yield ns
-    proxy.rule = Call.forward
-
-
 @pytest.mark.full
-def test_a_seeded_mix_of_faults(patient_ns, proxy):
+@pytest.mark.patient
+def test_a_seeded_mix_of_faults(proxied_ns, proxy):
     rng = random.Random(1)
     kinds = ["refused", "reply-dropped", "late"]
-    live_through_faults(patient_ns, proxy, lambda: rng.choice(kinds), [0])
+    live_through_faults(proxied_ns, proxy, lambda: rng.choice(kinds), [0])
 
 
 @pytest.mark.full
@@ -77,8 +69,9 @@ def test_every_write_call_fails(proxied_ns, proxy, fault):
 
 
 @pytest.mark.full
-def test_every_write_call_is_late(patient_ns, proxy):
-    live_through_faults(patient_ns, proxy, lambda: "late", [0, 1, 2])
+@pytest.mark.patient
+def test_every_write_call_is_late(proxied_ns, proxy):
+    live_through_faults(proxied_ns, proxy, lambda: "late", [0, 1, 2])
 
 
 @pytest.mark.full

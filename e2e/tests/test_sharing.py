@@ -70,7 +70,13 @@ BULK_FAULTS = {
 }
 
 
-@pytest.mark.parametrize("fault", BULK_FAULTS)
+@pytest.mark.parametrize(
+    "fault",
+    [
+        pytest.param(name, marks=[pytest.mark.patient] if name == "late" else [])
+        for name in BULK_FAULTS
+    ],
+)
 @pytest.mark.full
 def test_a_bulk_create_that_fails_leaves_one_of_each(proxied_ns, proxy, project, fault):
     failed = threading.Event()

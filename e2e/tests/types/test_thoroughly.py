@@ -69,7 +69,9 @@ def test_every_write_call_fails(
 ):
     project = new_family_project()
     proxy = cleanup.enter_context(fault_proxy.started(project))
-    ns = new_ns(project=project, operator=new_operator("--settle-time=2s"))
+    # A late create must show before the operator sends it again, even on a busy cloud.
+    settle_time = "15s" if fault == "late" else "2s"
+    ns = new_ns(project=project, operator=new_operator(f"--settle-time={settle_time}"))
     ns.put_secret("openstack", {"clouds.yaml": proxy.clouds_yaml()})
     family = Family(described["resources"], ns)
     failed, signs = fail_each_write_once(proxy, lambda: fault), {family.words["unique"]}
