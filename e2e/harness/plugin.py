@@ -27,6 +27,9 @@ from .ports import guest_port as reserved_guest_port
 from .project import Project
 from .spare_cluster import SpareCluster
 
+# These start first, so that no worker is left with one of them at the end.
+_LONG_GROUPS = ("spare", "test_deploy_cases", "test_faults", "test_thoroughly", "test_types")
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--full", action="store_true", help="also run the tests marked `full`")
@@ -41,7 +44,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         slow = [item for item in items if item.get_closest_marker("full")]
         config.hook.pytest_deselected(items=slow)
         items[:] = [item for item in items if not item.get_closest_marker("full")]
-    # The spare cluster's tests take the longest, so they start first.
+    items.sort(key=lambda item: _group(item) not in _LONG_GROUPS)
     items.sort(key=lambda item: _group(item) != "spare")
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_group(item)))
