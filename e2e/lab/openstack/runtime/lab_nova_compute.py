@@ -17,7 +17,9 @@ def rebuild(_driver: FakeDriver, instance: Instance, **_others: object) -> NoRet
     """End the guest, and leave the rest to Nova's usual rebuild."""
     server = instance.uuid
     if Path(os.environ["LAB_STATE"], "guest/guests", server).exists():
-        subprocess.run([os.environ["LAB_GUEST_SCRIPT"], "power-off", server], check=True)
+        # The services' settings for Python would keep the script from finding its package.
+        env = {name: os.environ[name] for name in ("PATH", "LAB_STATE")}
+        subprocess.run([os.environ["LAB_GUEST_SCRIPT"], "power-off", server], check=True, env=env)
     raise NotImplementedError
 
 
