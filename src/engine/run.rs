@@ -10,6 +10,7 @@ use futures::TryFutureExt;
 use futures::channel::mpsc::UnboundedSender;
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio::sync::OnceCell;
 
 use super::{Activity, ApplyRequest, DeleteRequest, Failure, ProgressReport, RecordHandle, RunEnvironment};
 use crate::backoff::Backoff;
@@ -17,6 +18,7 @@ use crate::error::{Class, Error, Result};
 use crate::plan::{ComputedResource, ComputedResources, Difference};
 use crate::record;
 use crate::record::{Entries, Entry, Marker, PastApply, Role};
+use crate::resources::deployment::PushedDelete;
 use crate::resources::{Context, Peer, RecordAccess, Resource};
 use crate::template::{DeletionPolicy, Map, Outage, Outcome, Program, Properties, Scrubber, Value, Walk};
 
@@ -44,6 +46,8 @@ pub(super) struct Run {
     pub outages: Mutex<HashMap<Marker, Outage>>,
     /// The apply as the history is to show it, once it has begun.
     pub past: Mutex<Option<PastApply>>,
+    /// Other objects' DELETE actions over SSH, by server. A group's replacements share one reading of their records.
+    pub pushed_deletes: OnceCell<HashMap<String, Vec<PushedDelete>>>,
     /// The program, or in a deletion the spec where it can be read. It knows the hidden parameters.
     secrets: Option<Arc<Program>>,
     /// It knows the random strings. A property may have one deep inside, where it is not looked for by itself.
@@ -76,6 +80,7 @@ impl Run {
             shown,
             outages,
             past,
+            pushed_deletes: OnceCell::new(),
             secrets,
             generated,
         };

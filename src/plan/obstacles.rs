@@ -183,7 +183,17 @@ impl Planner {
             let reason = format!("its DELETE action runs while {} can still be reached", host.shown_path());
             Obstacle { destruction: self.leaving_for(entries, lookahead, entry, reason), unlinks: Vec::new() }
         };
-        dependents.deleting_on(entries, host).into_iter().filter(cannot_wait).map(obstacle).collect()
+        let may_go = |entry: &&Entry| {
+            let is_forbidden = lookahead.restrictions.get(&entry.marker).is_some_and(|it| it.replace);
+            !is_forbidden && entry.transfer.is_none() && !self.releases.contains_key(&entry.path)
+        };
+        dependents
+            .deleting_on(entries, host)
+            .into_iter()
+            .filter(cannot_wait)
+            .filter(may_go)
+            .map(obstacle)
+            .collect()
     }
 
     /// A broken server runs nothing, so its deployments must not keep it from being replaced.

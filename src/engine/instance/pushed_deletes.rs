@@ -39,10 +39,9 @@ pub async fn run_early_deletes(run: &Arc<Run>, old: &Marker, next: &Properties) 
         return Ok(());
     }
     let is_cut_off = kind.loses_network_to(&server, next);
-    let pushed = run.retry(&cx, || find(run)).await?.remove(cx.id()?).unwrap_or_default();
-    for action in pushed.iter().filter(|it| is_cut_off || it.uses_movable_address(&server)) {
-        if action.is_due(&cx) {
-            run.note_secret(&action.login());
+    let by_server = run.pushed_deletes.get_or_try_init(|| run.retry(&cx, || find(run))).await?;
+    for action in by_server.get(cx.id()?).into_iter().flatten() {
+        if (is_cut_off || action.uses_movable_address(&server)) && is_runnable(run, &server, action).await? {
             run.retry(&cx, || action.run(&cx)).await?;
         }
     }
@@ -59,9 +58,20 @@ fn servers_among(run: &Run, doomed: &[&Marker]) -> Vec<Entry> {
 }
 
 async fn run_one(run: &Arc<Run>, server: &Entry, action: &PushedDelete) -> Result<()> {
+    if !is_runnable(run, server, action).await? {
+        return Ok(());
+    }
+    // From here on a revert has something to undo.
+    run.record().edit(&server.marker, Entry::begin_delete);
+    let cx = run.context(server);
+    run.retry(&cx, || action.run(&cx)).await
+}
+
+/// Whether the action is due and can reach the server. Warns of one that never can.
+async fn is_runnable(run: &Arc<Run>, server: &Entry, action: &PushedDelete) -> Result<bool> {
     let cx = run.context(server);
     if !action.is_due(&cx) {
-        return Ok(());
+        return Ok(false);
     }
     run.note_secret(&action.login());
     let is_replaced = run.record().read(|all| all.at(&server.path).any(|it| it.serial() > server.serial()));
@@ -70,11 +80,9 @@ async fn run_one(run: &Arc<Run>, server: &Entry, action: &PushedDelete) -> Resul
         let warning = format!("the DELETE action of {name} did not run: the old {path} has lost its address");
         tracing::warn!("{warning}");
         run.env.progress.edit(|report| report.warnings.push(warning));
-        return Ok(());
+        return Ok(false);
     }
-    // From here on a revert has something to undo.
-    run.record().edit(&server.marker, Entry::begin_delete);
-    run.retry(&cx, || action.run(&cx)).await
+    Ok(true)
 }
 
 /// By the id of their server.

@@ -13,6 +13,7 @@ use crate::engine::run::Run;
 use crate::error::{Class, Error, Result};
 use crate::plan::{Decision, Edit, Health, Observation};
 use crate::record::{Entry, Marker, Phase, Role};
+use crate::resources::deployment::guest;
 use crate::template::{Map, Properties};
 
 pub enum StepResult {
@@ -144,7 +145,13 @@ async fn take_back(run: &Arc<Run>, instance: &Marker, wanted: Option<&Properties
             _ => {}
         }
     }
-    run.record().edit(instance, Entry::take_back);
+    run.record().edit(instance, |taken| {
+        // A server whose DELETE actions are undone counts as a fresh disk, also for this stack's deployments.
+        if guest::disk(&taken.data) != guest::disk(&entry.data) {
+            taken.count_rebuild();
+        }
+        taken.take_back();
+    });
     Ok(())
 }
 
