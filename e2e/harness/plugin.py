@@ -27,8 +27,8 @@ from .ports import guest_port as reserved_guest_port
 from .project import Project
 from .spare_cluster import SpareCluster
 
-# These start first, so that no worker is left with one of them at the end.
-_LONG_GROUPS = ("spare", "test_deploy_cases", "test_faults", "test_thoroughly", "test_types")
+# These start right after the spare cluster's, so that no worker is left with one at the end.
+_LONG_GROUPS = ("test_deploy_cases", "test_faults", "test_thoroughly", "test_types")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -44,8 +44,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         slow = [item for item in items if item.get_closest_marker("full")]
         config.hook.pytest_deselected(items=slow)
         items[:] = [item for item in items if not item.get_closest_marker("full")]
-    items.sort(key=lambda item: _group(item) not in _LONG_GROUPS)
-    items.sort(key=lambda item: _group(item) != "spare")
+    items.sort(key=lambda item: (_group(item) != "spare", _group(item) not in _LONG_GROUPS))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_group(item)))
 

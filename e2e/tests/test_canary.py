@@ -909,8 +909,8 @@ def test_every_cloud_type_is_refused(new_project, new_scene):
     ):
         scene.echo.refuse(400, which)
         every = {short(kind): filled(kind, reference(at)) for at, kind in enumerate(CLOUD_TYPES)}
-        # Floating IPs wait for every router of their Stack, and no router is made.
         unchecked = {key: it for key, it in every.items() if name == "write" or key not in LISTED}
+        # Floating IPs wait for every router of their Stack, and no router is made.
         for apart in (False, True):
             some = {key: it for key, it in unchecked.items() if ("floatingip" in key) == apart}
             stack = scene.stack(f"{name}-{len(some)}", template(some))
