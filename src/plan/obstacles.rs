@@ -185,7 +185,7 @@ impl Planner {
         };
         let may_go = |entry: &&Entry| {
             let is_forbidden = lookahead.restrictions.get(&entry.marker).is_some_and(|it| it.replace);
-            !is_forbidden && entry.transfer.is_none() && !self.releases.contains_key(&entry.path)
+            !is_forbidden && !self.is_changing_hands(entry)
         };
         dependents
             .deleting_on(entries, host)
@@ -284,7 +284,7 @@ impl Planner {
             let is_deleted = self.is_in_cloud(entry) && entry.was_ready() && !entries.is_retained(entry);
             for blocker in if is_deleted { dependents().blocking(self, entries, entry) } else { Vec::new() } {
                 // What is changing hands stays as it is, and the cloud's error names it.
-                if blocker.transfer.is_some() || self.releases.contains_key(&blocker.path) {
+                if self.is_changing_hands(blocker) {
                     continue;
                 }
                 let properties =
@@ -301,6 +301,10 @@ impl Planner {
             obstacles.push(Obstacle { destruction, unlinks });
         }
         obstacles
+    }
+
+    fn is_changing_hands(&self, entry: &Entry) -> bool {
+        entry.transfer.is_some() || self.releases.contains_key(&entry.path)
     }
 
     fn unlink(&self, lookahead: &Lookahead, entry: &Entry, from: &Entry, properties: &[&str]) -> Unlink {

@@ -46,6 +46,8 @@ pub use nova::STOPPED as STOPPED_SERVER;
 pub use registry::Registry;
 
 use self::resource_type::{Computed, Replaceable, ResourceType};
-use self::values::{difference, is_blank, is_segment, is_uuid, items, map_of, moment, parsed};
+use self::values::{
+    address_entries, difference, is_blank, is_segment, is_uuid, items, map_of, moment, parsed,
+};
 use crate::error::{Class, Error, Result};
 use crate::record::key::Key;

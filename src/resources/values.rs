@@ -14,6 +14,11 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The entries of a Nova server's `addresses`, which lists them by network.
+pub fn address_entries(addresses: &Value) -> impl Iterator<Item = &Value> {
+    addresses.as_object().into_iter().flat_map(|networks| networks.values()).flat_map(items)
+}
+
 pub fn is_blank(value: &Value) -> bool {
     value.is_null()
         || value == ""

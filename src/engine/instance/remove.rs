@@ -8,7 +8,7 @@ use futures::stream::FuturesUnordered;
 use tokio::sync::Mutex;
 
 use super::create::{delete_copies, settle_intent};
-use super::pushed_deletes::run_pushed_deletes;
+use super::foreign_deletes::run_pushed_deletes;
 use crate::engine::Activity;
 use crate::engine::run::Run;
 use crate::error::{Class, Error, Result};

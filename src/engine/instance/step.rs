@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::attributes::complete_attributes;
 use super::find_or_create::{find_or_create, resume};
+use super::foreign_deletes::run_early_deletes;
 use super::job::ResourceJob;
 use super::observe::observe;
-use super::pushed_deletes::run_early_deletes;
 use super::remove::{Deletion, discard, remove, remove_all, unprotect};
 use super::update::{repair, update};
 use crate::engine::run::Run;

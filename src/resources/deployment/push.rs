@@ -9,7 +9,7 @@ use super::deletion::{SERVER_CHECK, SKIP_DELETE, is_overdue, nova_server};
 use super::state::DeploymentState;
 use super::whereabouts;
 use crate::record::Entry;
-use crate::resources::{Class, Context, Error, Result, is_uuid};
+use crate::resources::{Class, Context, Error, Result, address_entries, is_uuid};
 use crate::software::ssh::{self, AddressType, PushProgress, SshSession};
 use crate::software::{GuestRun, LiveOutput, tail};
 use crate::template::schema::{Property, integer, list, map, string};
@@ -46,9 +46,7 @@ pub fn given_address(properties: &Properties) -> Option<&str> {
 
 /// Whether the login goes to an address that may pass to the server's replacement. Only its own fixed ones cannot.
 pub fn uses_movable_address(properties: &Properties, server: &Entry) -> bool {
-    let networks = server.outcome.attributes.get("addresses").and_then(Value::as_object);
-    let mut addresses =
-        networks.into_iter().flat_map(|all| all.values()).filter_map(Value::as_array).flatten();
+    let mut addresses = server.outcome.attributes.get("addresses").into_iter().flat_map(address_entries);
     match given_address(properties) {
         Some(given) => !addresses.any(|it| it["addr"] == given && it["OS-EXT-IPS:type"] == "fixed"),
         None => text(properties, "address_type") != Some("Private"),

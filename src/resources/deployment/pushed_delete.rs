@@ -8,7 +8,7 @@ use super::push;
 use super::run::Runner;
 use super::state::DeploymentState;
 use crate::record::Entry;
-use crate::resources::{Context, Key, Result};
+use crate::resources::{Context, Key, Result, address_entries};
 use crate::template::{Properties, Value};
 
 /// In the server's entry: the state of the deployment whose action is under way, and that action's first id.
@@ -52,9 +52,8 @@ impl PushedDelete {
             return Ok(true);
         }
         let Some(live) = nova_server(server, server.id()?).await? else { return Ok(false) };
-        let networks = live["addresses"].as_object().into_iter().flat_map(|all| all.values());
         Ok(match given {
-            Some(given) => networks.filter_map(Value::as_array).flatten().any(|it| it["addr"] == given),
+            Some(given) => address_entries(&live["addresses"]).any(|it| it["addr"] == given),
             None => push::address(&self.properties, &live["addresses"]).is_ok(),
         })
     }

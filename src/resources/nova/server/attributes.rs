@@ -9,7 +9,7 @@ use crate::openstack::Service::Compute;
 use crate::record::Marker;
 use crate::resources::deployment::guest;
 use crate::resources::neutron::{NETWORKS, SUBNETS};
-use crate::resources::{Class, Context, Key, Result, items, map_of};
+use crate::resources::{Class, Context, Key, Result, address_entries, items, map_of};
 use crate::template::{Map, Outcome, Value};
 
 const REMOTE_CONSOLES: u32 = 6;
@@ -64,11 +64,7 @@ pub(super) fn user_tags(server: &Value) -> Vec<Value> {
 
 /// Every entry of Nova's `addresses`, on whichever network.
 pub(super) fn addresses(server: &Value) -> impl Iterator<Item = &Value> {
-    by_network(&server["addresses"])
-}
-
-pub(super) fn by_network(addresses: &Value) -> impl Iterator<Item = &Value> {
-    addresses.as_object().into_iter().flat_map(Map::values).filter_map(Value::as_array).flatten()
+    address_entries(&server["addresses"])
 }
 
 pub(super) fn mac_addresses(server: &Value) -> BTreeSet<String> {

@@ -8,6 +8,7 @@ use super::disks;
 use super::nic::{self, Nic};
 use crate::plan::Claim;
 use crate::record::Entry;
+use crate::resources::address_entries;
 use crate::resources::cinder::attach;
 use crate::template::value::is_known;
 use crate::template::{Map, Properties, Value};
@@ -40,7 +41,7 @@ pub(super) fn network_claims(properties: &Properties, attributes: &Map) -> Vec<C
         let mut addresses = vec![&entry["fixed_ip"]];
         // With one interface there is no doubt about which network an address that Neutron chose is on.
         if entries.len() == 1 && entry["network"].is_string() {
-            let shown = attributes.get("addresses").into_iter().flat_map(super::attributes::by_network);
+            let shown = attributes.get("addresses").into_iter().flat_map(address_entries);
             addresses.extend(shown.filter(|it| it["OS-EXT-IPS:type"] == "fixed").map(|it| &it["addr"]));
         }
         let scope = if is_known(&entry["subnet"]) { &entry["network"] } else { &entry["subnet"] };
