@@ -1,5 +1,6 @@
-//! The other objects, as far as an import, a release or the deletion of a server must know them. Their records are only ever read.
+//! The other objects, as far as an import, a release or a deployment across Stacks must know them. Their records are only ever read.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -31,6 +32,12 @@ pub trait Neighbours: Send + Sync {
     /// At least the DELETE actions that other objects would run over SSH on this Stack's servers.
     async fn pushed_deletes(&self) -> Result<Vec<PushedDelete>, Failure> {
         Ok(Vec::new())
+    }
+
+    /// By id, what changes with each fresh disk of the servers of the Stacks whose outputs this one reads. A server that is
+    /// being made, rebuilt or deleted is left out.
+    async fn producers_disks(&self) -> Result<HashMap<String, String>, Failure> {
+        Ok(HashMap::new())
     }
 
     /// As it is stored now. `None` if there is none.

@@ -48,6 +48,8 @@ pub(super) struct Run {
     pub past: Mutex<Option<PastApply>>,
     /// Other objects' DELETE actions over SSH, by server. A group's replacements share one reading of their records.
     pub pushed_deletes: OnceCell<HashMap<String, Vec<PushedDelete>>>,
+    /// The disks of other Stacks' servers, by server. A group's deployments share one reading of those records.
+    producers_disks: OnceCell<HashMap<String, String>>,
     /// The program, or in a deletion the spec where it can be read. It knows the hidden parameters.
     secrets: Option<Arc<Program>>,
     /// It knows the random strings. A property may have one deep inside, where it is not looked for by itself.
@@ -81,6 +83,7 @@ impl Run {
             outages,
             past,
             pushed_deletes: OnceCell::new(),
+            producers_disks: OnceCell::new(),
             secrets,
             generated,
         };
@@ -354,6 +357,12 @@ impl RecordAccess for Run {
     fn peer(&self, reference: &str) -> Option<Peer> {
         self.record()
             .read(|entries| entries.by_reference(reference).map(|entry| self.peer_of(entries, entry)))
+    }
+
+    async fn producers_disk(&self, server: &str) -> Result<Option<String>> {
+        let Some(neighbours) = &self.env.neighbours else { return Ok(None) };
+        let disks = self.producers_disks.get_or_try_init(|| neighbours.producers_disks()).await;
+        Ok(disks.map_err(|failure| Error::transient(failure.message))?.get(server).cloned())
     }
 
     fn was_ready(&self, marker: &Marker) -> bool {

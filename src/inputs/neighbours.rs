@@ -1,16 +1,17 @@
 //! Finding the other objects and their records in Kubernetes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 
+use super::servers;
 use crate::api::Stack;
 use crate::engine::{Failure, Neighbour, Neighbours, Reason, RecordHandle, StoreError};
-use crate::record::Marker;
-use crate::resources::deployment::PushedDelete;
+use crate::record::{Entry, Marker};
+use crate::resources::deployment::{PushedDelete, guest};
 use crate::store::{Owner, OwnerKind, RecordSecrets, kubernetes_failure};
 
 /// What the operator knows of all objects without a call.
@@ -20,6 +21,9 @@ pub trait KnownObjects: Send + Sync {
 
     /// The objects that may have a DELETE action on one of this Stack's servers.
     fn deployers_to(&self, stack: &Owner) -> Vec<Owner>;
+
+    /// The Stacks whose outputs this one reads.
+    fn producers_of(&self, stack: &Owner) -> Vec<Owner>;
 }
 
 pub struct ClusterNeighbours {
@@ -33,6 +37,23 @@ impl ClusterNeighbours {
     fn others(&self, stacks: impl IntoIterator<Item = Owner>) -> Vec<Neighbour> {
         let others = BTreeSet::from_iter(stacks).into_iter().filter(|owner| *owner != self.owner);
         others.map(|Owner { namespace, name, .. }| Neighbour { namespace, name }).collect()
+    }
+
+    async fn find_in<T>(
+        &self,
+        owners: Vec<Owner>,
+        pick: impl Fn(&Entry) -> Option<T>,
+    ) -> Result<Vec<T>, Failure> {
+        let mut found = Vec::new();
+        for owner in owners {
+            match RecordSecrets::new(self.client.clone(), owner).open("").await {
+                Ok(record) => record.read(|entries| found.extend(entries.iter().filter_map(&pick))),
+                // Its own object cannot act on it either, and says why.
+                Err(StoreError::Unusable(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(found)
     }
 }
 
@@ -59,18 +80,17 @@ impl Neighbours for ClusterNeighbours {
     }
 
     async fn pushed_deletes(&self) -> Result<Vec<PushedDelete>, Failure> {
-        let mut found = Vec::new();
-        for owner in self.known.as_ref().map(|known| known.deployers_to(&self.owner)).unwrap_or_default() {
-            match RecordSecrets::new(self.client.clone(), owner).open("").await {
-                Ok(record) => {
-                    record.read(|entries| found.extend(entries.iter().filter_map(PushedDelete::of)))
-                }
-                // Its own object could not run the action either, and says why.
-                Err(StoreError::Unusable(_)) => {}
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Ok(found)
+        let deployers = self.known.as_ref().map(|known| known.deployers_to(&self.owner));
+        self.find_in(deployers.unwrap_or_default(), PushedDelete::of).await
+    }
+
+    async fn producers_disks(&self) -> Result<HashMap<String, String>, Failure> {
+        let producers = self.known.as_ref().map(|known| known.producers_of(&self.owner));
+        let disk = |entry: &Entry| {
+            let server = guest::is_server(&entry.type_name).then(|| servers::server(entry))??;
+            (!server.is_external).then_some((server.id, server.disk))
+        };
+        Ok(self.find_in(producers.unwrap_or_default(), disk).await?.into_iter().collect())
     }
 
     async fn record(&self, stack: &Neighbour) -> Result<Option<Arc<RecordHandle>>, Failure> {

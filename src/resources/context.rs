@@ -45,6 +45,9 @@ pub trait RecordAccess: Send + Sync {
     /// The finished resource or group of this stack whose reference or id this is.
     fn peer(&self, reference: &str) -> Option<Peer>;
 
+    /// What changes with each fresh disk of a server, if it is at rest in a Stack whose outputs this one reads.
+    async fn producers_disk(&self, server: &str) -> Result<Option<String>>;
+
     /// Whether the instance ever became usable, and so may hold something of value.
     fn was_ready(&self, marker: &Marker) -> bool;
 

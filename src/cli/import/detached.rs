@@ -55,6 +55,10 @@ impl RecordAccess for LoneEntry {
         None
     }
 
+    async fn producers_disk(&self, _: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     fn was_ready(&self, _: &Marker) -> bool {
         true
     }

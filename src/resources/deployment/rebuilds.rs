@@ -1,5 +1,5 @@
-//! Finding out that another Stack has rebuilt a deployment's server. A template has only the server's id, so none of the
-//! deployment's inputs change then.
+//! Finding out that another Stack has rebuilt a deployment's server, or has kept it after running the DELETE actions. A template
+//! has only the server's id, so none of the deployment's inputs change then.
 
 use super::deletion::nova_server;
 use super::mailbox_handle::MailboxHandle;
@@ -9,25 +9,29 @@ use crate::resources::{Context, Key, Result, is_uuid, items};
 
 /// Nova's request id for the last rebuild before the deployment began, or nothing if there was none.
 const LAST_REBUILD: Key<String> = Key::new("lastRebuild");
+/// The disk as the server's Stack named it then. That also changes when DELETE actions are undone, of which Nova knows nothing.
+const PRODUCERS_DISK: Key<String> = Key::new("producersDisk");
 
 /// A standalone deployment or a group is told of a rebuild through its metadata.
 fn is_unannounced(cx: &Context, target: &ServerTarget) -> bool {
     target.foreign && cx.metadata.get("disk").is_none()
 }
 
-/// For before a run. A server without a mailbox has only Nova's history to tell one disk from the next.
+/// For before a run or a check. A server without a mailbox cannot itself tell one disk from the next. The first disk seen counts
+/// as the deployment's, even for one of an earlier release, since an upgrade must run nothing.
 pub async fn note_disk(cx: &Context, target: &ServerTarget) -> Result<()> {
-    if is_unannounced(cx, target)
-        && target.mailbox.is_none()
-        && cx.saved(LAST_REBUILD)?.is_none()
-        && let Some(last) = last_rebuild(cx, &target.server_id).await?
-    {
-        cx.note(LAST_REBUILD, &last)?;
+    if !is_unannounced(cx, target) || target.mailbox.is_some() {
+        return Ok(());
+    }
+    if cx.saved(PRODUCERS_DISK)?.is_none() {
+        cx.note_or_forget(PRODUCERS_DISK, cx.record.producers_disk(&target.server_id).await?)?;
+    }
+    if cx.saved(LAST_REBUILD)?.is_none() {
+        cx.note_or_forget(LAST_REBUILD, last_rebuild(cx, &target.server_id).await?)?;
     }
     Ok(())
 }
 
-/// A rebuild from before disks were noted does not count, since an upgrade must run nothing.
 pub async fn has_lost_its_disk(cx: &Context, target: &ServerTarget) -> Result<bool> {
     if !is_unannounced(cx, target) {
         return Ok(false);
@@ -35,6 +39,11 @@ pub async fn has_lost_its_disk(cx: &Context, target: &ServerTarget) -> Result<bo
     if let Some(id) = &target.mailbox {
         let mailbox = MailboxHandle::at(cx, id).read().await?;
         return Ok(mailbox.is_some_and(|it| it.disk != target.disk && it.presence.booted.is_some()));
+    }
+    if let Some(noted) = cx.saved(PRODUCERS_DISK)?
+        && cx.record.producers_disk(&target.server_id).await?.is_some_and(|disk| disk != noted)
+    {
+        return Ok(true);
     }
     let Some(noted) = cx.saved(LAST_REBUILD)? else { return Ok(false) };
     if last_rebuild(cx, &target.server_id).await?.is_none_or(|last| last.is_empty() || last == noted) {

@@ -232,6 +232,7 @@ impl Resource for ResourceType<Deployment> {
         if rebuilds::has_lost_its_disk(cx, &state.target).await? {
             return Ok(None);
         }
+        rebuilds::note_disk(cx, &state.target).await?;
         Ok(Some(Observed { outcome: outcome(cx, &state)?, ..Observed::default() }))
     }
 
