@@ -139,3 +139,8 @@ def started(hotplate: Program, folder: Path, *flags: str, **options: Any) -> Ite
                 yield operator
         finally:
             operator.kill()
+
+
+def settle_time(is_patient: bool) -> str:
+    """The flag. A patient operator lets a late create show before it sends it again, under load."""
+    return f"--settle-time={15 if is_patient else 2}s"

@@ -304,8 +304,8 @@ def proxied_ns(
     request: pytest.FixtureRequest,
 ) -> Iterator[Namespace]:
     """With an operator of its own, which waits only a short time for a lost create."""
-    settle_time = "15s" if request.node.get_closest_marker("patient") else "2s"
-    made = new_ns(operator=new_operator(f"--settle-time={settle_time}"))
+    is_patient = request.node.get_closest_marker("patient") is not None
+    made = new_ns(operator=new_operator(operators.settle_time(is_patient)))
     made.put_secret(namespaces.CREDENTIALS, {"clouds.yaml": proxy.clouds_yaml()})
     yield made
     proxy.rule = Call.forward

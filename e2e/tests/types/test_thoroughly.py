@@ -11,6 +11,7 @@ from tests.test_types import FAMILIES, STAGES, Family, start_parts
 
 from harness import eventually, fault_proxy, heat
 from harness.fault_proxy import Call
+from harness.operator import settle_time
 
 THOROUGH = [name for name, family in FAMILIES.items() if family.get("thorough")]
 ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
@@ -69,9 +70,7 @@ def test_every_write_call_fails(
 ):
     project = new_family_project()
     proxy = cleanup.enter_context(fault_proxy.started(project))
-    # A late create must show before the operator sends it again, even on a busy cloud.
-    settle_time = "15s" if fault == "late" else "2s"
-    ns = new_ns(project=project, operator=new_operator(f"--settle-time={settle_time}"))
+    ns = new_ns(project=project, operator=new_operator(settle_time(is_patient=fault == "late")))
     ns.put_secret("openstack", {"clouds.yaml": proxy.clouds_yaml()})
     family = Family(described["resources"], ns)
     failed, signs = fail_each_write_once(proxy, lambda: fault), {family.words["unique"]}
