@@ -6,7 +6,7 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, NAME, Reference, Span, StackStatus, ValuesFrom, free_form};
+use super::{Condition, NAME, Reference, SourceKind, Span, StackStatus, ValuesFrom, free_form};
 use crate::plan::Approval;
 use crate::software::Transport;
 use crate::template::Map;
@@ -259,6 +259,11 @@ impl Stack {
     pub fn stack_name(&self) -> String {
         let default = || format!("{}-{}", self.namespace().unwrap_or_default(), self.name_any());
         self.spec.stack_name.clone().unwrap_or_else(default)
+    }
+
+    /// The names of the Stacks whose outputs it reads.
+    pub fn producers(&self) -> impl Iterator<Item = &String> {
+        self.spec.parameters_from.iter().filter(|from| from.kind == SourceKind::Stack).map(|from| &from.name)
     }
 
     pub fn outputs_secret_name(&self) -> String {

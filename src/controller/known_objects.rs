@@ -23,9 +23,4 @@ impl KnownObjects for Operator {
             (owner.namespace == stack.namespace && may_have_one && reaches).then(|| owner.clone())
         })
     }
-
-    fn producers_of(&self, stack: &Owner) -> Vec<Owner> {
-        let producers = self.index.get(stack).unwrap_or_default().producers;
-        producers.iter().map(|name| Owner::new(OwnerKind::Stack, &stack.namespace, name)).collect()
-    }
 }

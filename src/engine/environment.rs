@@ -1,6 +1,6 @@
 //! What every run works with: the record, the login, the time.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,6 +32,8 @@ pub struct RunEnvironment {
     pub guests: GuestAccess,
     /// Only a Stack has them.
     pub neighbours: Option<Arc<dyn Neighbours>>,
+    /// The Stacks whose outputs this one reads.
+    pub producers: BTreeSet<String>,
     /// The value of the reconcile annotation. A new one retries what has failed.
     pub attempt: String,
     /// How long after it was given up on a create call may still take effect.
@@ -64,6 +66,7 @@ impl RunEnvironment {
             moved_to: None,
             guests,
             neighbours: None,
+            producers: BTreeSet::new(),
             attempt: String::new(),
             settle: Duration::from_secs(30),
             backoff: Duration::from_millis(500),

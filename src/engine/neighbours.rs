@@ -1,6 +1,6 @@
 //! The other objects, as far as an import, a release or a deployment across Stacks must know them. Their records are only ever read.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -34,9 +34,9 @@ pub trait Neighbours: Send + Sync {
         Ok(Vec::new())
     }
 
-    /// By id, what changes with each fresh disk of the servers of the Stacks whose outputs this one reads. A server that is
+    /// By id, what changes with each fresh disk of the servers that these Stacks of the namespace own. A server that is
     /// being made, rebuilt or deleted is left out.
-    async fn producers_disks(&self) -> Result<HashMap<String, String>, Failure> {
+    async fn disks(&self, _stacks: &BTreeSet<String>) -> Result<HashMap<String, String>, Failure> {
         Ok(HashMap::new())
     }
 

@@ -11,6 +11,7 @@ use futures::channel::mpsc::UnboundedSender;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
+use tokio::time::Instant;
 
 use super::{Activity, ApplyRequest, DeleteRequest, Failure, ProgressReport, RecordHandle, RunEnvironment};
 use crate::backoff::Backoff;
@@ -21,6 +22,9 @@ use crate::record::{Entries, Entry, Marker, PastApply, Role};
 use crate::resources::deployment::PushedDelete;
 use crate::resources::{Context, Peer, RecordAccess, Resource};
 use crate::template::{DeletionPolicy, Map, Outage, Outcome, Program, Properties, Scrubber, Value, Walk};
+
+/// A group's deployments share one reading of the producers' records, but a long run must see a rebuild.
+const DISKS_SHARED_FOR: Duration = Duration::from_secs(2);
 
 /// An instance that has just been written.
 pub(super) struct Written {
@@ -48,8 +52,8 @@ pub(super) struct Run {
     pub past: Mutex<Option<PastApply>>,
     /// Other objects' DELETE actions over SSH, by server. A group's replacements share one reading of their records.
     pub pushed_deletes: OnceCell<HashMap<String, Vec<PushedDelete>>>,
-    /// The disks of other Stacks' servers, by server. A group's deployments share one reading of those records.
-    producers_disks: OnceCell<HashMap<String, String>>,
+    /// The disks of the producers' servers, by server, and when they were read.
+    producers_disks: tokio::sync::Mutex<Option<(Instant, HashMap<String, String>)>>,
     /// The program, or in a deletion the spec where it can be read. It knows the hidden parameters.
     secrets: Option<Arc<Program>>,
     /// It knows the random strings. A property may have one deep inside, where it is not looked for by itself.
@@ -83,7 +87,7 @@ impl Run {
             outages,
             past,
             pushed_deletes: OnceCell::new(),
-            producers_disks: OnceCell::new(),
+            producers_disks: tokio::sync::Mutex::default(),
             secrets,
             generated,
         };
@@ -361,8 +365,12 @@ impl RecordAccess for Run {
 
     async fn producers_disk(&self, server: &str) -> Result<Option<String>> {
         let Some(neighbours) = &self.env.neighbours else { return Ok(None) };
-        let disks = self.producers_disks.get_or_try_init(|| neighbours.producers_disks()).await;
-        Ok(disks.map_err(|failure| Error::transient(failure.message))?.get(server).cloned())
+        let mut shared = self.producers_disks.lock().await;
+        if shared.as_ref().is_none_or(|(at, _)| at.elapsed() > DISKS_SHARED_FOR) {
+            let disks = neighbours.disks(&self.env.producers).await;
+            *shared = Some((Instant::now(), disks.map_err(|failure| Error::transient(failure.message))?));
+        }
+        Ok(shared.as_ref().and_then(|(_, disks)| disks.get(server).cloned()))
     }
 
     fn was_ready(&self, marker: &Marker) -> bool {

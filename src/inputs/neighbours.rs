@@ -21,9 +21,6 @@ pub trait KnownObjects: Send + Sync {
 
     /// The objects that may have a DELETE action on one of this Stack's servers.
     fn deployers_to(&self, stack: &Owner) -> Vec<Owner>;
-
-    /// The Stacks whose outputs this one reads.
-    fn producers_of(&self, stack: &Owner) -> Vec<Owner>;
 }
 
 pub struct ClusterNeighbours {
@@ -84,13 +81,13 @@ impl Neighbours for ClusterNeighbours {
         self.find_in(deployers.unwrap_or_default(), PushedDelete::of).await
     }
 
-    async fn producers_disks(&self) -> Result<HashMap<String, String>, Failure> {
-        let producers = self.known.as_ref().map(|known| known.producers_of(&self.owner));
+    async fn disks(&self, stacks: &BTreeSet<String>) -> Result<HashMap<String, String>, Failure> {
+        let owners = stacks.iter().map(|name| Owner::new(OwnerKind::Stack, &self.owner.namespace, name));
         let disk = |entry: &Entry| {
             let server = guest::is_server(&entry.type_name).then(|| servers::server(entry))??;
             (!server.is_external).then_some((server.id, server.disk))
         };
-        Ok(self.find_in(producers.unwrap_or_default(), disk).await?.into_iter().collect())
+        Ok(self.find_in(owners.collect(), disk).await?.into_iter().collect())
     }
 
     async fn record(&self, stack: &Neighbour) -> Result<Option<Arc<RecordHandle>>, Failure> {

@@ -176,6 +176,7 @@ pub fn environment_of(stack: &Stack, mut environment: RunEnvironment) -> RunEnvi
     RunEnvironment {
         namespace: stack.namespace().unwrap_or_default(),
         stack_name: stack.stack_name(),
+        producers: stack.producers().cloned().collect(),
         moved_to: stack.annotations().get(MOVED_ANNOTATION).cloned(),
         attempt: stack.annotations().get(RECONCILE_ANNOTATION).cloned().unwrap_or_default(),
         ..environment

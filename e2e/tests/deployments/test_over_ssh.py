@@ -187,6 +187,69 @@ def test_an_ssh_deployment_runs_again_after_a_deletion_is_called_off(
         app.delete()
 
 
+def keyed_server(note):
+    key = {"key": resource("OS::Nova::KeyPair", name="keyed", save_private_key=True)}
+    settings = {"user_data": f"#!/bin/sh\n# {note}", "user_data_update_policy": "REBUILD"}
+    return key, {"server": server(user_data_format="RAW", key_name="keyed", **settings)}
+
+
+def test_a_deployment_on_an_external_server_follows_its_owner(ns, guests, heard):
+    def host(note):
+        key, machine = keyed_server(note)
+        machine["server"]["depends_on"] = "key"
+        body = template(key | machine, key={"get_attr": ["key", "private_key"]})
+        return ns.stack("web", body, approval="Never").wait_ready()
+
+    server_id = host("one").id("server")
+    with ssh_relay(server_id) as port:
+        resources = pushed("other", heard, port, {"get_resource": "seen"}, {"get_param": "key"})
+        resources["seen"] = {"type": "OS::Nova::Server", "external_id": server_id}
+        body = template(resources) | {"parameters": {"key": TEXT}}
+        app = ns.stack("app", body, parametersFrom=[{"kind": "Stack", "name": "web"}]).wait_ready()
+        web = host("two")
+        assert app.check_now().check_now().condition("Drifted")["status"] == "False"
+        assert heard == ["other/CREATE/", "other/CREATE/"]
+        web.edit(template(keyed_server("")[0], key={"get_attr": ["key", "private_key"]}))
+        web.wait_ready()
+        assert heard[2:] == ["other/DELETE/"]
+    app.delete()
+
+
+def test_a_server_moves_away_and_back_under_its_deployment_without_a_run(ns, guests, heard):
+    private = {"get_attr": ["key", "private_key"]}
+
+    def app(note, port=None, server_id=None, **spec):
+        key, machine = keyed_server(note)
+        machine["server"]["depends_on"] = "key"
+        job = pushed("job", heard, port, server_id or {"get_resource": "server"}, private)
+        resources = key | ({} if server_id else machine) | (job if port else {})
+        return ns.stack("app", template(resources), approval="Never", **spec)
+
+    def web(machine, **spec):
+        return ns.stack("web", template(machine), approval="Never", **spec)
+
+    def source(stack):
+        return {"server": {"fromStack": stack, "resource": "server"}}
+
+    server_id = app("one").wait_ready().id("server")
+    app("two").wait_ready()
+    with ssh_relay(server_id) as port:
+        app("two", port).wait_ready()
+        released = app("two", port, server_id, releases={"server": {"toStack": "web"}}).wait_ready()
+        web(keyed_server("two")[1], imports=source("app")).wait_ready(through="InputMissing")
+        released.check_now()
+        assert heard == ["job/CREATE/"]
+
+        web(keyed_server("three")[1]).wait_ready()
+        assert released.check_now().check_now().condition("Drifted")["status"] == "False"
+        assert heard == ["job/CREATE/"] * 2
+
+        web({}, releases={"server": {"toStack": "app"}}).wait_ready()
+        app("three", port, imports=source("web")).wait_ready(through="InputMissing").check_now()
+        assert heard == ["job/CREATE/"] * 2
+        released.delete()
+
+
 def test_ssh_finds_the_address_of_a_stacks_server(
     new_ns, new_operator, guests, hotplate, guest_port, tmp_path
 ):

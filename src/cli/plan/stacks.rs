@@ -60,18 +60,14 @@ pub async fn plan_all(objects: &Objects) -> Result<(Vec<ObjectPlan>, AllForecast
     Ok((done.into_values().map(|planned| planned.report).collect(), forecasts))
 }
 
-fn producers(stack: &Stack) -> impl Iterator<Item = &String> {
-    stack.spec.parameters_from.iter().filter(|from| from.kind == SourceKind::Stack).map(|from| &from.name)
-}
-
 fn feeds(producer: &Stack, consumer: &Stack) -> bool {
     producer.metadata.namespace == consumer.metadata.namespace
-        && producers(consumer).any(|name| Some(name) == producer.metadata.name.as_ref())
+        && consumer.producers().any(|name| Some(name) == producer.metadata.name.as_ref())
 }
 
 /// By their place in the manifest, the Stacks that wait for themselves.
 async fn in_circles(objects: &Objects) -> Result<BTreeMap<usize, Planned>> {
-    let names = |stack: &Stack| producers(stack).cloned().collect::<Vec<_>>();
+    let names = |stack: &Stack| stack.producers().cloned().collect::<Vec<_>>();
     let summary = |stack: &Stack| {
         (
             owner_of(OwnerKind::Stack, stack),

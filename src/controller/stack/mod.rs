@@ -21,7 +21,7 @@ use super::reconcile_loop::Reconcile;
 use super::reconciler::{CurrentRun, Reconciler, fingerprint};
 use super::schedule::Schedule;
 use super::tasks::{ChangeNotifier, Notification};
-use crate::api::{RECONCILE_ANNOTATION, SourceKind, Stack};
+use crate::api::{RECONCILE_ANNOTATION, Stack};
 use crate::engine::{Failure, Reason, RecordHandle, RunEnvironment};
 use crate::inputs::{ClusterNeighbours, SourceReader, StackInputs, environment_of};
 use crate::openstack::Cloud;
@@ -159,8 +159,7 @@ impl StackReconciler {
     }
 
     fn refuse_cycle(&self, stack: &Stack) -> Result<(), Failure> {
-        let from_stacks = stack.spec.parameters_from.iter().filter(|source| source.kind == SourceKind::Stack);
-        let producers: Vec<String> = from_stacks.map(|source| source.name.clone()).collect();
+        let producers: Vec<String> = stack.producers().cloned().collect();
         self.operator.index.cycle(&self.owner, &producers).map_or(Ok(()), |chain| {
             let message = format!(
                 "spec.parametersFrom leads in a circle: {} -> {}",

@@ -2,12 +2,13 @@
 //! has only the server's id, so none of the deployment's inputs change then.
 
 use super::deletion::nova_server;
+use super::guest;
 use super::mailbox_handle::MailboxHandle;
-use super::state::ServerTarget;
+use super::state::{DeploymentState, ServerTarget, is_fresh_disk};
 use crate::openstack::Service;
-use crate::resources::{Context, Key, Result, is_uuid, items};
+use crate::resources::{Context, Key, Peer, Result, is_uuid, items};
 
-/// Nova's request id for the last rebuild before the deployment began, or nothing if there was none.
+/// Nova's request id for the last rebuild before the deployment first ran, or nothing if there was none.
 const LAST_REBUILD: Key<String> = Key::new("lastRebuild");
 /// The disk as the server's Stack named it then. That also changes when DELETE actions are undone, of which Nova knows nothing.
 const PRODUCERS_DISK: Key<String> = Key::new("producersDisk");
@@ -17,7 +18,35 @@ fn is_unannounced(cx: &Context, target: &ServerTarget) -> bool {
     target.foreign && cx.metadata.get("disk").is_none()
 }
 
-/// For before a run or a check. A server without a mailbox cannot itself tell one disk from the next. The first disk seen counts
+/// `None` for a server that the template only refers to, since its owner decides when it is rebuilt.
+pub fn own_server(cx: &Context, id: &str) -> Option<Peer> {
+    let is_own = |peer: &Peer| !peer.external || guest::has_mailbox(&peer.data);
+    cx.record.peer(id).filter(|peer| guest::is_server(&peer.type_name) && is_own(peer))
+}
+
+/// A server without a mailbox can move between Stacks under a deployment that stays as it is. Its disk goes with it.
+pub async fn follow_move(cx: &Context, state: &mut DeploymentState) -> Result<()> {
+    let target = &mut state.target;
+    let own = own_server(cx, &target.server_id);
+    if target.server_id.is_empty() || target.mailbox.is_some() || target.foreign == own.is_none() {
+        return Ok(());
+    }
+    target.foreign = own.is_none();
+    if let Some(server) = own {
+        if let Some(noted) = cx.saved(PRODUCERS_DISK)? {
+            target.disk = noted;
+        } else if cx.saved(LAST_REBUILD)? == last_rebuild(cx, &target.server_id).await? {
+            target.disk = guest::disk(&server.data);
+        }
+        cx.forget(PRODUCERS_DISK)?;
+        cx.forget(LAST_REBUILD)?;
+    } else if cx.record.peer(&target.server_id).is_none() {
+        cx.note(PRODUCERS_DISK, &target.disk)?;
+    }
+    cx.note(DeploymentState::KEY, state)
+}
+
+/// For after a run or a check. A server without a mailbox cannot itself tell one disk from the next. The first disk seen counts
 /// as the deployment's, even for one of an earlier release, since an upgrade must run nothing.
 pub async fn note_disk(cx: &Context, target: &ServerTarget) -> Result<()> {
     if !is_unannounced(cx, target) || target.mailbox.is_some() {
@@ -38,10 +67,12 @@ pub async fn has_lost_its_disk(cx: &Context, target: &ServerTarget) -> Result<bo
     }
     if let Some(id) = &target.mailbox {
         let mailbox = MailboxHandle::at(cx, id).read().await?;
-        return Ok(mailbox.is_some_and(|it| it.disk != target.disk && it.presence.booted.is_some()));
+        return Ok(
+            mailbox.is_some_and(|it| is_fresh_disk(&target.disk, &it.disk) && it.presence.booted.is_some())
+        );
     }
     if let Some(noted) = cx.saved(PRODUCERS_DISK)?
-        && cx.record.producers_disk(&target.server_id).await?.is_some_and(|disk| disk != noted)
+        && cx.record.producers_disk(&target.server_id).await?.is_some_and(|disk| is_fresh_disk(&noted, &disk))
     {
         return Ok(true);
     }

@@ -73,7 +73,7 @@ async fn target(cx: &Context) -> Result<ServerTarget> {
     let server = cx.properties.text("server").ok_or_else(|| Error::invalid("`server` is empty"))?;
     let mut target = ServerTarget { server_id: server.to_owned(), ..ServerTarget::default() };
 
-    match cx.record.peer(server).filter(|peer| guest::is_server(&peer.type_name)) {
+    match rebuilds::own_server(cx, server) {
         Some(peer) => {
             target.mailbox = MAILBOX.get(&peer.data);
             target.disk = guest::disk(&peer.data);
@@ -218,8 +218,9 @@ impl Resource for ResourceType<Deployment> {
 
     async fn complete(&self, cx: &Context) -> Result<Outcome> {
         let (mut runner, wanted) = (Runner::load(cx)?, wanted(cx).await?);
-        rebuilds::note_disk(cx, &wanted.target).await?;
+        rebuilds::follow_move(cx, &mut runner.state).await?;
         runner.apply(&wanted).await?;
+        rebuilds::note_disk(cx, &wanted.target).await?;
         outcome(cx, &runner.state)
     }
 
@@ -228,7 +229,8 @@ impl Resource for ResourceType<Deployment> {
     }
 
     async fn observe(&self, cx: &Context) -> Result<Option<Observed>> {
-        let state = Runner::load(cx)?.state;
+        let mut state = Runner::load(cx)?.state;
+        rebuilds::follow_move(cx, &mut state).await?;
         if rebuilds::has_lost_its_disk(cx, &state.target).await? {
             return Ok(None);
         }

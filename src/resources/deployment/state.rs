@@ -88,6 +88,11 @@ pub(super) struct Wanted {
     pub revision: String,
 }
 
+/// A rebuild always names its disk. No name says nothing, since a server that is adopted or imported by its id loses it.
+pub(super) fn is_fresh_disk(before: &str, now: &str) -> bool {
+    !now.is_empty() && now != before
+}
+
 fn new_id() -> String {
     uuid::Uuid::new_v4().to_string()
 }
@@ -105,7 +110,7 @@ impl DeploymentState {
     pub(super) fn start_run_if_needed(&mut self, wanted: &Wanted, attempt: &str) -> Option<Self> {
         let Wanted { job, target, .. } = wanted;
         let print = fingerprint_of(job);
-        let rebuilt = !self.print.is_empty() && self.target.disk != target.disk;
+        let rebuilt = !self.print.is_empty() && is_fresh_disk(&self.target.disk, &target.disk);
         let rerun = wanted.rerun.as_ref().is_some_and(|asked| *asked != self.rerun);
         let moved = self.target.mailbox != target.mailbox;
         self.revision.clone_from(&wanted.revision);
@@ -380,6 +385,8 @@ mod tests {
         assert_eq!(step(&mut state, &job, "", RunReport::default()).0, 1);
         job.target.disk = "new".to_owned();
         assert_eq!(step(&mut state, &job, "", RunReport::default()), (2, RunAction::Create));
+        job.target.disk.clear();
+        assert_eq!(step(&mut state, &job, "", RunReport::default()).0, 2);
     }
 
     #[test]
