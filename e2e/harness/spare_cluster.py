@@ -11,6 +11,8 @@ from .evidence import shown_on_failure, tail
 from .kube import GROUP, KINDS, Json, Kube
 
 CHART = lab.REPOSITORY / "charts/hotplate"
+# A release build shares the cores with all the other tests, so this only catches one that hangs.
+BUILD_TIMEOUT = 3 * 3600
 
 _STATE = lab.STATE / "spare"
 _SETTINGS = {"LAB_STATE": str(_STATE), "LAB_KUBERNETES_PORT_BASE": "16010"}
@@ -34,7 +36,7 @@ class SpareCluster(Kube):
         """Builds a Dockerfile on the lab's stand-ins for the public base images."""
         bases = ("BUILDER_IMAGE=localhost/lab/rust", f"RUNTIME_IMAGE={_RUNTIME}")
         arguments = [f"--build-arg={base}" for base in bases]
-        _image("build", f"{_IMAGE}:{tag}", *arguments, context, timeout=3600)
+        _image("build", f"{_IMAGE}:{tag}", *arguments, context, timeout=BUILD_TIMEOUT)
         return _IMAGE
 
     def wrap_in_image(self, binary: Path, tag: str = "test") -> str:

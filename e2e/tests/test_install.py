@@ -8,7 +8,7 @@ import yaml
 
 from harness import eventually, lab, namespace, operator, sample
 from harness.command import Program, run
-from harness.spare_cluster import CHART, chart_values
+from harness.spare_cluster import BUILD_TIMEOUT, CHART, chart_values
 
 pytestmark = pytest.mark.full
 
@@ -90,7 +90,9 @@ def test_kustomize_installs_it(spare, image, tenant, guests, cleanup, tmp_path):
 def cargo():
     # The checkout's target folder spares the dependencies another build.
     flags = ["--locked", f"--target-dir={lab.REPOSITORY / 'target'}"]
-    return lambda *arguments, cwd: run(["cargo", *arguments, *flags], cwd=cwd, timeout=3600)
+    return lambda *arguments, cwd: run(
+        ["cargo", *arguments, *flags], cwd=cwd, timeout=BUILD_TIMEOUT
+    )
 
 
 def packaged_crate(cargo, folder):

@@ -7,7 +7,7 @@ from harness import eventually, lab, operator, sample
 from harness.command import Program, run
 from harness.fleets import GROUP
 from harness.hot import neutron, template, volume
-from harness.spare_cluster import CHART, chart_values
+from harness.spare_cluster import BUILD_TIMEOUT, CHART, chart_values
 
 pytestmark = pytest.mark.full
 
@@ -26,7 +26,7 @@ def released(spare, image):
         run(
             ["cargo", "install", "--locked", "--debug", "--path=.", "--root=."],
             cwd=folder,
-            timeout=3600,
+            timeout=BUILD_TIMEOUT,
         )
     spare.wrap_in_image(binary, "released")
     return folder
