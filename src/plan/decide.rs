@@ -36,9 +36,8 @@ impl Planner {
         for entry in entries.at(&node.path).filter(|entry| Some(&entry.marker) != usable.map(|it| &it.marker))
         {
             let is_taken_down = displacement(&entry.marker).is_some_and(|it| it.relinked_by.is_empty());
-            // A token replaces a resource with its like, so only the record tells that this is called off.
-            let is_called_off = REPLACED_IN.get(&entry.data) == Some(self.epoch.unwrap_or(0))
-                && best.as_ref().is_some_and(|(newer, _)| entry.last_token < newer.entry.last_token);
+            let is_called_off =
+                best.as_ref().is_some_and(|(newer, _)| self.is_token_pair(entry, newer.entry));
             if (nearest > 0 || is_called_off) && self.can_return(entry) && !is_taken_down {
                 let candidate = assessed(entry);
                 let distance = candidate.1.distance();
@@ -48,7 +47,12 @@ impl Planner {
                 }
             }
         }
-        if let Some(unfinished) = unfinished.filter(|it| u8::from(!it.edited().is_empty()) <= nearest) {
+        let is_resumed = |it: &Comparison<'_>| {
+            let is_called_off = best.as_ref().is_some_and(|(old, _)| self.is_token_pair(old.entry, it.entry));
+            let distance = u8::from(!it.edited().is_empty());
+            distance < nearest || distance == nearest && !is_called_off
+        };
+        if let Some(unfinished) = unfinished.filter(is_resumed) {
             return Ok(self.resume(&unfinished));
         }
         // If an old instance escapes its deletion, it is restored and nothing is created.
@@ -96,6 +100,12 @@ impl Planner {
                 && entry.region == node.region
         };
         entries.at(&node.path).filter(comparable).filter_map(question).collect()
+    }
+
+    /// Whether a token of an unfinished apply has made `newer` in place of `old`. The two are alike, so once the token is
+    /// withdrawn, only this tells that `old` is to stay.
+    fn is_token_pair(&self, old: &Entry, newer: &Entry) -> bool {
+        REPLACED_IN.get(&old.data) == Some(self.epoch.unwrap_or(0)) && old.last_token < newer.last_token
     }
 
     /// A token for a group's member is about all its parts, but a volume among them is lost only if it is named itself.

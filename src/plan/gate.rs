@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::{Action, Change, Planner};
+use crate::record::key::REPLACED_UNDOING;
 use crate::record::{Entries, Entry, Head, Marker, Phase, Role};
 use crate::template::Scrubber;
 
@@ -98,7 +99,9 @@ impl Planner {
     ) -> Destruction {
         let holds = self.holds(entry);
         let stays = entry.role == Role::Own && action != Action::Rebuild && entries.is_retained(entry);
-        let passed = action != Action::Rebuild && has_passed(entries, entry);
+        let is_lapsed = holds.is_irreplaceable() && self.has_lapsed(entry);
+        let passed = action != Action::Rebuild && has_passed(entries, entry) && !is_lapsed;
+        let cause = if is_lapsed { DestructionCause::Implied } else { cause };
         let destructive = match cause {
             _ if action == Action::Forget => false,
             DestructionCause::Implied => holds.is_irreplaceable(),
@@ -125,6 +128,17 @@ impl Planner {
             .collect();
         Destruction { instance: entry.marker.clone(), step, spared }
     }
+
+    /// Whether its replacement was let through for an apply that is now rolled back. The user gave it up for that revision
+    /// alone.
+    fn has_lapsed(&self, entry: &Entry) -> bool {
+        self.undoing.is_some()
+            && entry.is_released()
+            && entry.phase() != Phase::Deleting
+            && self.undoing != entry.made_by
+            && self.undoing != REPLACED_UNDOING.get(&entry.data)
+    }
+
     /// The volumes from outside the stack that the cloud would delete with the entry. Those of the stack are spared,
     /// or have steps of their own.
     pub(super) fn losses<'a>(&self, entries: &Entries, entry: &'a Entry) -> Vec<&'a str> {

@@ -51,6 +51,8 @@ pub const MEMORY: Key<Value> = Key::new("memory");
 pub const RERUN: Key<u64> = Key::new("rerun");
 /// The head's epoch when a token had the instance replaced. Until that apply is finished, it can be called off.
 pub const REPLACED_IN: Key<u64> = Key::new("replacedIn");
+/// The stamp of the apply whose rollback has had the instance replaced.
+pub const REPLACED_UNDOING: Key<String> = Key::new("replacedUndoing");
 /// A composite's type as status may show it, if a secret is part of the real one.
 pub const MASKED_TYPE: Key<String> = Key::new("maskedType");
 /// How often a delete of the resource was begun and then called off.

@@ -19,7 +19,7 @@ use crate::engine::run::Run;
 use crate::engine::{Activity, ApplyRequest, Failure, ProgressReport, Reason};
 use crate::error::Error;
 use crate::plan::{Change, Decision, Gate, Lookahead, Observation, Planner};
-use crate::record::key::REPLACED_IN;
+use crate::record::key::{REPLACED_IN, REPLACED_UNDOING};
 use crate::record::{Entry, Marker, Role};
 use crate::template::{Node, Outcome, Step};
 
@@ -158,6 +158,9 @@ impl<'a> Execution<'a> {
         if let Some(old) = decision.displaced().filter(is_asked) {
             let epoch = run.record().head().epoch();
             run.record().edit(old, |entry| REPLACED_IN.set(&mut entry.data, epoch));
+        }
+        if let Some((old, stamp)) = decision.displaced().zip(self.planner.undoing.clone()) {
+            run.record().edit(old, |entry| REPLACED_UNDOING.set(&mut entry.data, stamp));
         }
         let compute =
             |entries: &_| self.planner.compute(entries, &mut run.configs.lock(), &job.node, decision);

@@ -73,6 +73,10 @@ pub struct Observer {
     named: BTreeMap<(String, String), Vec<Marker>>,
     /// The revision under which each instance came, for those since the last apply that finished.
     made: BTreeMap<Marker, String>,
+    /// The last run left a rollback under way.
+    is_rolling_back: bool,
+    /// The paths at which the user has approved a step of that rollback itself.
+    given_up: BTreeSet<String>,
 }
 
 fn ensure(holds: bool, fault: impl FnOnce() -> String) -> Checked {
@@ -84,9 +88,14 @@ impl Observer {
         self.applied.as_ref().is_some_and(|(applied, _)| applied == revision)
     }
 
+    pub fn is_rolling_back(&self) -> bool {
+        self.is_rolling_back
+    }
+
     pub fn approve(&mut self, plan: &Plan) {
         for change in plan.changes.iter().filter(|change| change.gated) {
             self.approved.insert(change.name.clone());
+            self.given_up.extend(self.is_rolling_back.then(|| change.name.clone()));
             if change.action != Action::Update {
                 self.consented.extend(self.entries.at(&change.name).map(|entry| entry.marker.clone()));
             }
@@ -140,6 +149,7 @@ impl Observer {
             [DISK, SECRET].contains(&it.type_name.as_str())
                 && self.entries.get(&it.marker).is_some_and(Entry::is_live)
                 && (is_sound || was_deleted)
+                && !self.given_up.contains(&it.path)
         };
         for entry in self.applied.iter().flat_map(|(_, entries)| entries).filter(is_lasting) {
             ensure(!is_restored || round.entries.is_current(entry), || {
@@ -211,6 +221,10 @@ impl Observer {
         if is_applied {
             self.consented.clear();
             self.approved.clear();
+        }
+        self.is_rolling_back = round.head.rollback.as_ref().is_some_and(|it| !it.done);
+        if round.head.rollback.is_none() {
+            self.given_up.clear();
         }
         self.entries = round.entries;
     }
@@ -326,8 +340,11 @@ impl Observer {
             .any(|it| it.certain && it.gated && !self.approved.contains(&it.name));
         ensure(!must_wait || writes.is_empty(), || "plan: it is held, and applied in part".to_owned())?;
         for change in plan.changes.iter().filter(|it| it.certain && *ended == Ok(ApplyResult::Applied)) {
-            let is_new =
-                round.entries.current(&change.name).is_some_and(|it| !self.was_ready.contains(&it.marker));
+            // A rollback can begin to delete an instance in the very run that made it.
+            let is_old = |marker| {
+                self.was_ready.contains(marker) || self.entries.get(marker).is_some_and(Entry::was_ready)
+            };
+            let is_new = round.entries.current(&change.name).is_some_and(|it| !is_old(&it.marker));
             let is_done = match change.action {
                 Create | Replace => is_new,
                 Update | Rebuild | Restore => {

@@ -211,8 +211,11 @@ impl History {
     async fn converge(&mut self) -> Result<(), String> {
         let _ = writeln!(self.log, "converge");
         let mut expected = self.observer.survivors(&self.request, &self.bench.world.state.lock().items);
-        for _ in 0..RUNS {
-            self.bench.attempt += 1;
+        for run in 0..RUNS {
+            // A new attempt would give up the rollback that the user has just approved.
+            if run == 0 || !self.observer.is_rolling_back() {
+                self.bench.attempt += 1;
+            }
             let ended = self.reconcile(false).await?.unwrap();
             // The way back may need an address that only a deletion frees. What is taken down for that is made anew.
             let is_taken_down =
