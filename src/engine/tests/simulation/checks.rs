@@ -117,9 +117,16 @@ impl Observer {
             let own = self.made.iter().filter(|(_, revision)| **revision == round.request.revision);
             self.consented.extend(own.map(|(marker, _)| marker.clone()));
             // An instance can come and be retained within one run.
-            let is_retained = |it: &&Write| round.spec.at(&it.path).is_some_and(|it| it.retained);
-            self.retainable.extend(round.writes.iter().filter(is_retained).map(|it| it.item.marker.clone()));
+            let written = round.writes.iter().filter(|it| self.retains(round, &it.path));
+            let retained: Vec<Marker> = written.map(|it| it.item.marker.clone()).collect();
+            self.retainable.extend(retained);
         }
+    }
+
+    /// In a rollback, the policy of the spec that it restores counts too.
+    fn retains(&self, round: &Round<'_>, path: &str) -> bool {
+        let restored = round.head.rollback.is_some().then_some(&self.applied_spec);
+        restored.into_iter().chain([round.spec]).any(|spec| spec.at(path).is_some_and(|it| it.retained))
     }
 
     /// A finished apply has replaced all that its tokens named, and a finished rollback has restored the revision before.
@@ -163,10 +170,10 @@ impl Observer {
 
     pub fn check(&mut self, round: Round<'_>) -> Checked {
         self.note_operations(&round);
-        let retained = |entry: &&Entry| round.spec.at(&entry.path).is_some_and(|it| it.retained);
-        self.retainable.extend(
-            self.entries.iter().chain(round.entries.iter()).filter(retained).map(|it| it.marker.clone()),
-        );
+        let recorded = self.entries.iter().chain(round.entries.iter());
+        let retained: Vec<Marker> =
+            recorded.filter(|it| self.retains(&round, &it.path)).map(|it| it.marker.clone()).collect();
+        self.retainable.extend(retained);
 
         // A group retains its members until the revision that drops its policy is applied.
         let is_in_retained_group = |entry: &&Entry| {
@@ -199,6 +206,13 @@ impl Observer {
         for entry in round.entries.iter().filter(|entry| self.entries.get(&entry.marker).is_none()) {
             self.made.insert(entry.marker.clone(), round.request.revision.clone());
         }
+        // What a rollback has begun to undo may go under any later revision.
+        let is_being_undone = |it: &&Entry| {
+            round.head.rollback.is_some()
+                && self.made.get(&it.marker) == Some(&round.request.revision)
+                && (it.is_released() || it.phase() == Phase::Deleting)
+        };
+        self.consented.extend(round.entries.iter().filter(is_being_undone).map(|it| it.marker.clone()));
         if round.head.is_settled_on(&round.request.revision) {
             self.applied_spec = round.spec.clone();
             self.made.clear();
