@@ -93,6 +93,20 @@ def test_a_rollback_restores_the_files_and_values_of_the_last_revision(ns, hotpl
 
 
 @pytest.mark.full
+def test_a_rollback_waits_before_it_deletes_a_password_that_it_cannot_go_back_to(ns):
+    resources = {
+        "net": neutron("Net"),
+        "subnet": neutron("Subnet", network=ref("net"), cidr="10.9.0.0/24"),
+        "password": resource("OS::Heat::RandomString", salt=ref("subnet")),
+    }
+    stack = ns.stack("web", template(resources), onFailure="Rollback").wait_ready()
+    # The range cannot exist twice, so the old subnet is gone by the time of the failure.
+    stack.edit(template(resources | {"bad": failure("password")}), replace={"subnet": "1"})
+    assert "Delete password" in stack.wait_held()
+    assert stack.approve().wait_reason("RolledBack").endswith("is restored")
+
+
+@pytest.mark.full
 def test_a_timeout_is_rolled_back_also_across_a_kill(new_ns, new_operator):
     ns = new_ns(operator=new_operator())
     resources = {"net": neutron("Net", name="first")}
