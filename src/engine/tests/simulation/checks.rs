@@ -10,7 +10,7 @@ use crate::engine::tests::types::{DISK, SERVER};
 use crate::engine::tests::world::{Item, Write};
 use crate::engine::{ApplyRequest, ApplyResult, Failure, Reason};
 use crate::plan::{Action, Change, Health, Plan};
-use crate::record::{Entries, Entry, Head, Marker, Phase, Role, ancestry};
+use crate::record::{Entries, Entry, Head, Marker, Phase, Role, Rollback, ancestry};
 
 type Items = BTreeMap<String, Item>;
 type Checked = Result<(), String>;
@@ -73,9 +73,9 @@ pub struct Observer {
     named: BTreeMap<(String, String), Vec<Marker>>,
     /// The revision under which each instance came, for those since the last apply that finished.
     made: BTreeMap<Marker, String>,
-    /// The last run left a rollback under way.
-    is_rolling_back: bool,
-    /// The paths at which the user has approved a step of that rollback itself.
+    /// As the run before left it.
+    rollback: Option<Rollback>,
+    /// The paths at which the user has approved a step of that rollback, or a repair of the revision that it restored.
     given_up: BTreeSet<String>,
 }
 
@@ -89,13 +89,13 @@ impl Observer {
     }
 
     pub fn is_rolling_back(&self) -> bool {
-        self.is_rolling_back
+        self.rollback.as_ref().is_some_and(|it| !it.done)
     }
 
     pub fn approve(&mut self, plan: &Plan) {
         for change in plan.changes.iter().filter(|change| change.gated) {
             self.approved.insert(change.name.clone());
-            self.given_up.extend(self.is_rolling_back.then(|| change.name.clone()));
+            self.given_up.extend(self.rollback.is_some().then(|| change.name.clone()));
             if change.action != Action::Update {
                 self.consented.extend(self.entries.at(&change.name).map(|entry| entry.marker.clone()));
             }
@@ -236,8 +236,8 @@ impl Observer {
             self.consented.clear();
             self.approved.clear();
         }
-        self.is_rolling_back = round.head.rollback.as_ref().is_some_and(|it| !it.done);
-        if round.head.rollback.is_none() {
+        self.rollback.clone_from(&round.head.rollback);
+        if self.rollback.is_none() {
             self.given_up.clear();
         }
         self.entries = round.entries;

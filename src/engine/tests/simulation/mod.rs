@@ -56,7 +56,7 @@ fn nor_do_the_rare_ones_in_which_steps_take_each_other_down_or_a_rebuilt_server_
 
 #[test]
 fn nor_do_the_rare_ones_in_which_a_rollback_cannot_keep_a_volume_or_a_token_is_withdrawn_after_a_crash() {
-    let seeds = [583, 961, 1_627, 2_523, 4_576, 5_744, 10_106, 16_992, 17_927, 22_171, 24_212];
+    let seeds = [583, 961, 1_627, 2_523, 4_576, 5_744, 10_106, 16_992, 17_927, 22_171, 24_212, 24_786];
     let failures = simulate(seeds.into_iter(), 3, true);
     assert!(failures.is_empty(), "{}", failures.join("\n\n"));
 }
