@@ -1,6 +1,7 @@
 """Barbican's secrets stay secret and are not lost, and a listener's certificate can be renewed."""
 
 import base64
+import threading
 
 import pytest
 
@@ -82,6 +83,54 @@ def test_equal_secrets_whose_replies_are_lost_each_end_up_with_one(proxied_ns, p
     ours = {stack.id(f"all/{index}") for index in range(4)}
     assert len(ours) == 4
     assert project.ids("secrets") == ours | {earlier.rpartition("/")[2]}
+
+
+def test_equal_secrets_that_look_at_the_same_time_share_out_what_was_made(
+    proxied_ns, proxy, project
+):
+    made, reading = threading.Barrier(3), threading.Barrier(3)
+    has_met = threading.Event()
+
+    def in_step(call):
+        reply = call.forward()
+        if not has_met.is_set() and call.method == "POST" and call.path.endswith("/secrets"):
+            made.wait(60)
+            return None
+        if not has_met.is_set() and call.path.endswith("/payload"):
+            reading.wait(60)
+            has_met.set()
+        return reply
+
+    proxy.rule = in_step
+    equal = group(3, secret(name="same", payload="same"))
+    stack = proxied_ns.stack("equal", template({"all": equal})).wait_ready()
+
+    ours = {stack.id(f"all/{index}") for index in range(3)}
+    assert len(ours) == 3
+    assert project.ids("secrets") == ours
+    creates = [it for it in proxy.calls if it.method == "POST" and it.path.endswith("/secrets")]
+    assert len(creates) == 3
+
+
+def test_a_lookalike_that_is_deleted_during_the_search_is_passed_over(proxied_ns, proxy, project):
+    fields = {"name": "same", "payload": "theirs", "payload_content_type": "text/plain"}
+    theirs, deleted = [], []
+
+    def meddle(call):
+        if theirs and not deleted and call.path.endswith(f"/{theirs[0]}/payload"):
+            deleted.append(project.call("DELETE", "key-manager", f"/secrets/{theirs[0]}"))
+        reply = call.forward()
+        if not theirs and call.method == "POST" and call.path.endswith("/secrets"):
+            link = project.call("POST", "key-manager", "/secrets", fields)["secret_ref"]
+            return theirs.append(link.rpartition("/")[2])
+        return reply
+
+    proxy.rule = meddle
+    body = template({"it": secret(name="same", payload="ours")})
+    stack = proxied_ns.stack("search", body).wait_ready()
+
+    assert deleted
+    assert project.ids("secrets") == {stack.id("it")}
 
 
 def test_a_listener_gets_a_renewed_certificate_and_stays(ns, project, tmp_path):

@@ -51,14 +51,18 @@ pub async fn save_earlier(among: Collection<'_>, cx: &Context) -> Result<()> {
     cx.save(EARLIER, &Vec::from_iter(earlier.iter().map(|item| Candidate::of(item).id))).await
 }
 
+/// Whether no other resource of the Stack has this item.
+pub fn is_free(cx: &Context, id: &str) -> bool {
+    cx.record.peer(id).is_none_or(|peer| peer.marker == cx.marker)
+}
+
 /// The items that the create call may have made, by their name alone.
 pub async fn candidates(among: Collection<'_>, cx: &Context) -> Result<Vec<Value>> {
     let mut items = named(among, cx, name(cx)).await?;
     if !is_named_by_marker(cx) {
         let (earlier, user) = (cx.saved(EARLIER)?, cx.cloud()?.user_id());
-        let is_free = |id: &String| cx.record.peer(id).is_none_or(|peer| peer.marker == cx.marker);
         let is_new =
-            |id: &String| earlier.as_ref().is_some_and(|earlier| !earlier.contains(id)) && is_free(id);
+            |id: &String| earlier.as_ref().is_some_and(|earlier| !earlier.contains(id)) && is_free(cx, id);
         items.retain(|item| item["creator_id"] == user && is_new(&Candidate::of(item).id));
     }
     Ok(items)

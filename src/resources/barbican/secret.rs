@@ -140,12 +140,18 @@ impl Kind for Secret {
                 None if lookalikes::is_named_by_marker(cx) => true,
                 None if self.shown(&item)? != wanted => false,
                 None => match &payload {
-                    Some(payload) => self.hides(cx, &item, payload).await?,
+                    Some(payload) => match self.hides(cx, &item, payload).await {
+                        // It may be another resource's, and be deleted while this one looks.
+                        Err(error) if error.class == Class::NotFound => false,
+                        is_same => is_same?,
+                    },
                     None => true,
                 },
             };
             found.extend(is_it.then_some(id));
         }
+        // An equal resource that looks at the same time may have taken one during those calls.
+        found.retain(|id| lookalikes::is_free(cx, id));
         Ok(found)
     }
 
