@@ -247,6 +247,7 @@ async fn carry_out(
         delete_late_copies(run).await?;
         if !execution.needs_another_walk && execution.is_complete() && run.failure().is_ok() {
             tokio::select! {
+                biased;
                 () = prune(&mut execution) => {}
                 () = put_off_blocked_deletes(run), if request.has_consumers => {}
             }

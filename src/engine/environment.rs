@@ -40,6 +40,8 @@ pub struct RunEnvironment {
     pub settle: Duration,
     /// The first pause before a retry. Later ones are multiples of it.
     pub backoff: Duration,
+    /// Draws the random part of a new marker.
+    pub nonce: fn() -> u128,
     /// Set by the engine while it takes over what an earlier record made.
     pub adopting: bool,
 }
@@ -70,6 +72,7 @@ impl RunEnvironment {
             attempt: String::new(),
             settle: Duration::from_secs(30),
             backoff: Duration::from_millis(500),
+            nonce: || uuid::Uuid::new_v4().as_u128(),
             adopting: false,
         }
     }

@@ -138,7 +138,7 @@ impl Run {
     }
 
     pub fn new_marker(&self, path: &str) -> Marker {
-        Marker::new(&self.env.stack_name, path, uuid::Uuid::new_v4().as_bytes())
+        Marker::new(&self.env.stack_name, path, &(self.env.nonce)().to_be_bytes())
     }
 
     /// Makes a new entry the newest instance at its path, and notes when it came.

@@ -7,7 +7,7 @@ mod shard;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 
 use self::layout::Layout;
 pub use self::shard::{MemoryShards, Shards, StoreError, StoredShard};
@@ -21,7 +21,9 @@ pub struct RecordHandle {
     /// The work is over, so no more edits will gather.
     ending: Notify,
     /// How many of the edits are safe.
-    written: watch::Sender<u64>,
+    written: Mutex<u64>,
+    /// Wakes those who wait for a write, in their order. A `watch` would wake them at random, which no seed repeats.
+    wrote: Notify,
 }
 
 struct Contents {
@@ -42,7 +44,8 @@ impl RecordHandle {
             state: Mutex::new(state),
             wanted: Notify::new(),
             ending: Notify::new(),
-            written: watch::Sender::new(u64::MAX),
+            written: Mutex::new(u64::MAX),
+            wrote: Notify::new(),
         }
     }
 
@@ -124,10 +127,14 @@ impl RecordHandle {
     /// ends the work if a write fails.
     pub async fn flush(&self) {
         let edits = self.edits();
-        if *self.written.borrow() < edits {
+        // It is made before each look, so that a write in between is not missed.
+        let mut wrote = self.wrote.notified();
+        if *self.written.lock() < edits {
             self.wanted.notify_one();
-            // The sender lives in `self`, so this cannot fail.
-            let _ = self.written.subscribe().wait_for(|written| *written >= edits).await;
+        }
+        while *self.written.lock() < edits {
+            wrote.await;
+            wrote = self.wrote.notified();
         }
     }
 }

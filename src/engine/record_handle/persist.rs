@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 
 use super::layout::{Layout, ShardSlot};
 use super::shard::{Shard, Shards, StoreError, StoredShard};
@@ -63,7 +63,8 @@ impl RecordHandle {
             state: Mutex::new(state),
             wanted: Notify::new(),
             ending: Notify::new(),
-            written: watch::Sender::new(0),
+            written: Mutex::new(0),
+            wrote: Notify::new(),
         })
     }
 
@@ -107,7 +108,7 @@ impl RecordHandle {
     async fn write_behind(&self) -> StoreError {
         loop {
             let _ = tokio::time::timeout(TICK, self.wanted.notified()).await;
-            if self.edits() > *self.written.borrow() {
+            if self.edits() > *self.written.lock() {
                 match self.write_batch().await {
                     Ok(0 | 1) => {}
                     Ok(rewritten) => {
@@ -139,7 +140,8 @@ impl RecordHandle {
         if !wrote_head {
             self.verify(0).await?;
         }
-        self.written.send_replace(edits);
+        *self.written.lock() = edits;
+        self.wrote.notify_waiters();
         Ok(rewritten)
     }
 

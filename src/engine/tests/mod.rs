@@ -7,6 +7,7 @@ mod simulation;
 mod types;
 mod world;
 
+use std::cell::RefCell;
 use std::pin::pin;
 use std::sync::{Arc, LazyLock};
 use std::task::Poll;
@@ -25,6 +26,20 @@ use crate::software::{GuestAccess, fingerprint};
 use crate::template::{File, Program, Sources};
 
 static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::with(types::all()));
+
+thread_local! {
+    static NONCES: RefCell<fastrand::Rng> = const { RefCell::new(fastrand::Rng::with_seed(0)) };
+}
+
+fn nonce() -> u128 {
+    NONCES.with_borrow_mut(|nonces| nonces.u128(..))
+}
+
+/// Fixes what the engine draws at random on this thread: its markers, its salt, and the pauses between its tries.
+fn seed_engine(seed: u64) {
+    NONCES.set(fastrand::Rng::with_seed(seed));
+    fastrand::seed(seed);
+}
 
 struct Bench {
     world: World,
@@ -71,9 +86,9 @@ impl Bench {
     }
 
     async fn record(&self) -> Result<Arc<RecordHandle>, StoreError> {
-        RecordHandle::open(self.store.clone(), Head::new("team", &format!("team-{}", self.street.name)))
-            .await
-            .map(Arc::new)
+        let mut head = Head::new("team", &format!("team-{}", self.street.name));
+        head.salt = format!("{:064x}", nonce());
+        RecordHandle::open(self.store.clone(), head).await.map(Arc::new)
     }
 
     async fn environment(&mut self) -> Result<RunEnvironment, StoreError> {
@@ -88,6 +103,7 @@ impl Bench {
             attempt,
             clock: self.clock,
             settle: Duration::from_secs(3),
+            nonce,
             ..environment
         })
     }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use super::checks::{Observer, Outcome, Round};
 use super::specs::Spec;
-use crate::engine::tests::Bench;
+use crate::engine::tests::{Bench, seed_engine};
 use crate::engine::{self, ApplyRequest, ApplyResult, DeleteRequest, Failure};
 use crate::plan::{Action, Approval, Change, Health, Plan};
 
@@ -32,7 +32,7 @@ pub struct History {
 impl History {
     pub fn new(seed: u64, widest_group: usize, operates: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
-        fastrand::seed(seed);
+        seed_engine(seed);
         let mut bench = Bench::new(if rng.u8(..8) == 0 { Approval::Always } else { Approval::Destructive });
         bench.operations.rolls_back = operates && rng.u8(..4) > 0;
         let spec = Spec::random(&mut rng, widest_group);
@@ -52,9 +52,10 @@ impl History {
         }
     }
 
-    /// The error names the check that failed, and has the history up to there.
-    pub async fn run(mut self) -> Result<(), String> {
-        self.live().await.map_err(|check| format!("seed {}: {check}\n{}", self.seed, self.log))
+    /// Tells what happened. The error names the check that failed, and has the history up to there.
+    pub async fn run(mut self) -> Result<String, String> {
+        self.live().await.map_err(|check| format!("seed {}: {check}\n{}", self.seed, self.log))?;
+        Ok(self.log)
     }
 
     async fn live(&mut self) -> Result<(), String> {

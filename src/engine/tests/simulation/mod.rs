@@ -14,11 +14,17 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 /// Each history has a runtime of its own, so that its clock starts anew.
+fn on_a_new_clock<T>(history: impl Future<Output = T>) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    runtime.unwrap().block_on(history)
+}
+
+fn live_through(seed: u64, widest_group: usize, operates: bool) -> Result<String, String> {
+    on_a_new_clock(async { History::new(seed, widest_group, operates).run().await })
+}
+
 fn simulate(seeds: impl Iterator<Item = u64>, widest_group: usize, operates: bool) -> Vec<String> {
-    let run = |seed| {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-        runtime.unwrap().block_on(async { History::new(seed, widest_group, operates).run().await.err() })
-    };
+    let run = |seed| live_through(seed, widest_group, operates).err();
     // The record's invariants are checked at each edit, by a panic.
     let caught =
         |seed| std::panic::catch_unwind(|| run(seed)).unwrap_or(Some(format!("seed {seed} panicked")));
@@ -67,8 +73,15 @@ fn no_import_or_move_leaves_a_resource_with_two_owners_or_none() {
     // In these, an offer is taken back or changes its taker just as it is claimed.
     let rare = [194, 200];
     for seed in (first..first + setting("HOTPLATE_SEEDS", 1000) / 10).chain(rare) {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-        runtime.unwrap().block_on(transfers::simulate(seed)).unwrap_or_else(|failure| panic!("{failure}"));
+        on_a_new_clock(transfers::simulate(seed)).unwrap_or_else(|failure| panic!("{failure}"));
+    }
+}
+
+#[test]
+fn a_seed_gives_the_same_history_each_time() {
+    for seed in 0..setting("HOTPLATE_SEEDS", 1000) / 100 {
+        let [first, second] = [(); 2].map(|()| live_through(seed, 3, true).unwrap());
+        assert!(first == second, "seed {seed} gave\n{first}\nand then\n{second}");
     }
 }
 

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::engine::tests::types::DISK;
-use crate::engine::tests::{Bench, crash_after, disk, thing};
+use crate::engine::tests::{Bench, crash_after, disk, seed_engine, thing};
 use crate::engine::{ApplyResult, DeleteRequest, Failure};
 use crate::plan::Approval;
 use crate::record::{ImportSource, Transfer, TransferFact};
@@ -94,7 +94,7 @@ pub async fn simulate(seed: u64) -> Result<(), String> {
 
 async fn live(seed: u64, log: &mut String) -> Result<(), String> {
     let mut rng = Rng::with_seed(seed);
-    fastrand::seed(seed);
+    seed_engine(seed);
     let first = Bench::new(Approval::Destructive);
     let (world, id) = (first.world.clone(), first.make_by_hand(DISK, json!({"size": 1})));
     let others = [first.neighbour(NAMES[1]), first.neighbour(NAMES[2])];
