@@ -16,12 +16,30 @@ from harness.ssh_relay import relay, ssh_relay
 
 pytestmark = pytest.mark.full
 
+KEY = {"key": resource("OS::Nova::KeyPair", name="keyed", save_private_key=True)}
+PRIVATE_KEY = {"get_attr": ["key", "private_key"]}
+GIVES = {"id": {"get_resource": "server"}, "key": PRIVATE_KEY}
 
-def pushed(name, heard, port, server_id, key):
+
+def keyed_server(note="", **properties):
+    """A server that lets `KEY` in, and that another note rebuilds."""
+    raw = {"user_data_format": "RAW", "user_data": f"#!/bin/sh\n# {note}"}
+    return server(key_name="keyed", user_data_update_policy="REBUILD", **raw, **properties)
+
+
+def with_key(note="", **properties):
+    return KEY | {"server": keyed_server(note, **properties) | {"depends_on": "key"}}
+
+
+def producer(ns, resources, **outputs):
+    return ns.stack("web", template(resources, **outputs), approval="Never")
+
+
+def pushed(name, heard, port, server_id, key, actions=ALL):
     ssh = {"user": "debian", "address": "127.0.0.1", "port": port, "private_key": key}
     return {
         "config": resource("OS::Heat::SoftwareConfig", **telling(heard)),
-        name: deployment("config", "", server=server_id, ssh=ssh, actions=ALL),
+        name: deployment("config", "", server=server_id, ssh=ssh, actions=actions),
     }
 
 
@@ -34,12 +52,7 @@ def consumer(ns, heard, port):
 
 def test_delete_actions_over_ssh_run_before_the_address_moves(ns, guests, heard):
     """The relay stands for a floating IP, which leads to the new server once that exists."""
-    gives = {"id": {"get_resource": "server"}, "key": {"get_attr": ["key", "private_key"]}}
-    resources = {
-        "key": resource("OS::Nova::KeyPair", name="moving", save_private_key=True),
-        "server": server(user_data_format="RAW", user_data="", key_name={"get_resource": "key"}),
-    }
-    web = ns.stack("web", template(resources, **gives)).wait_ready()
+    web = ns.stack("web", template(with_key(), **GIVES)).wait_ready()
     first = web.id("server")
 
     def newer():
@@ -47,8 +60,8 @@ def test_delete_actions_over_ssh_run_before_the_address_moves(ns, guests, heard)
         return next((one["id"] for one in listed if one["id"] != first), None)
 
     with ssh_relay(first) as port:
-        own = pushed("own", heard, port, *gives.values())
-        ns.stack("web", template(resources | own, **gives)).wait_ready()
+        own = pushed("own", heard, port, *GIVES.values())
+        ns.stack("web", template(with_key() | own, **GIVES)).wait_ready()
         app = consumer(ns, heard, port)
         heard.clear()
         web.patch(replace={"server": "1"})
@@ -64,14 +77,10 @@ def test_delete_actions_over_ssh_run_before_the_address_moves(ns, guests, heard)
 
 
 def test_a_template_pushes_over_ssh(ns, guests, heard):
-    resources = {
-        "key": resource("OS::Nova::KeyPair", name="push", save_private_key=True),
-        "server": server(user_data_format="RAW", user_data="", key_name={"get_resource": "key"}),
-    }
+    resources = with_key()
     stack = ns.stack("push", template(resources)).wait_ready()
     with ssh_relay(stack.id("server")) as port:
-        key = {"get_attr": ["key", "private_key"]}
-        ssh = {"user": "debian", "private_key": key, "address": "127.0.0.1", "port": port}
+        ssh = {"user": "debian", "private_key": PRIVATE_KEY, "address": "127.0.0.1", "port": port}
         resources |= {
             "config": resource("OS::Heat::SoftwareConfig", **telling(heard)),
             "job": deployment(
@@ -85,10 +94,7 @@ def test_a_template_pushes_over_ssh(ns, guests, heard):
 
 
 def test_a_server_runs_the_delete_action_of_another_stacks_ssh_deployment(ns, guests, heard):
-    key = {"key": resource("OS::Nova::KeyPair", name="host", save_private_key=True)}
-    host = server(user_data_format="RAW", user_data="", key_name={"get_resource": "key"})
-    gives = {"id": {"get_resource": "server"}, "key": {"get_attr": ["key", "private_key"]}}
-    stack = ns.stack("host", template(key | {"server": host}, **gives), approval="Never")
+    stack = producer(ns, with_key(), **GIVES)
     server_id = stack.wait_ready().id("server")
     with ssh_relay(server_id) as port:
         ssh = {"user": "debian", "private_key": {"get_param": "key"}, "address": "127.0.0.1"}
@@ -100,9 +106,9 @@ def test_a_server_runs_the_delete_action_of_another_stacks_ssh_deployment(ns, gu
             ),
         }
         body = template(resources) | {"parameters": {"key": TEXT}}
-        app = ns.stack("app", body, parametersFrom=[{"kind": "Stack", "name": "host"}]).wait_ready()
+        app = ns.stack("app", body, parametersFrom=[{"kind": "Stack", "name": "web"}]).wait_ready()
 
-        stack.edit(template(key, key=gives["key"]))
+        stack.edit(template(KEY, key=PRIVATE_KEY))
         assert "the deployment job: run 2 (DELETE) failed" in stack.wait_reason("ResourceFailed")
         guests.run(server_id, "touch /run/done")
         stack.reconcile()
@@ -114,23 +120,15 @@ def test_a_server_runs_the_delete_action_of_another_stacks_ssh_deployment(ns, gu
 
 def test_an_ssh_deployment_runs_again_when_another_stack_rebuilds_its_server(ns, guests, heard):
     def host(note):
-        settings = {"user_data": f"#!/bin/sh\n# {note}", "user_data_update_policy": "REBUILD"}
-        resources = {
-            "key": resource("OS::Nova::KeyPair", name="rebuilt", save_private_key=True),
-            "server": server(user_data_format="RAW", key_name={"get_resource": "key"}, **settings),
-        }
-        body = template(resources, key={"get_attr": ["key", "private_key"]})
-        return ns.stack("host", body, approval="Never").wait_ready()
+        return producer(ns, with_key(note), key=PRIVATE_KEY).wait_ready()
 
     server_id = host("one").id("server")
     with ssh_relay(server_id) as port:
-        ssh = {"user": "debian", "private_key": {"get_param": "key"}, "address": "127.0.0.1"}
-        resources = {
-            "config": resource("OS::Heat::SoftwareConfig", **telling(heard)),
-            "job": deployment("config", "", server=server_id, ssh=ssh | {"port": port}),
-        }
+        resources = pushed(
+            "job", heard, port, server_id, {"get_param": "key"}, ["CREATE", "UPDATE"]
+        )
         body = template(resources) | {"parameters": {"key": TEXT}}
-        app = ns.stack("app", body, parametersFrom=[{"kind": "Stack", "name": "host"}]).wait_ready()
+        app = ns.stack("app", body, parametersFrom=[{"kind": "Stack", "name": "web"}]).wait_ready()
         assert app.check_now().condition("Drifted")["status"] == "False"
         assert host("two").id("server") == server_id
         app.check_now().wait_ready()
@@ -139,18 +137,13 @@ def test_an_ssh_deployment_runs_again_when_another_stack_rebuilds_its_server(ns,
 
 
 def test_ssh_deployments_run_again_after_a_failed_replacement(ns, guests, heard, unplaceable):
-    gives = {"id": {"get_resource": "server"}, "key": {"get_attr": ["key", "private_key"]}}
-    raw = {"user_data_format": "RAW", "user_data": "", "key_name": {"get_resource": "key"}}
-
     def host(jobs, **more):
-        key = resource("OS::Nova::KeyPair", name="undone", save_private_key=True)
-        resources = {"key": key, "server": server(**raw, **more)} | jobs
-        return ns.stack("web", template(resources, **gives), approval="Never")
+        return producer(ns, with_key(**more) | jobs, **GIVES)
 
     web = host({}).wait_ready()
     first = web.id("server")
     with ssh_relay(first) as port:
-        own = pushed("own", heard, port, *gives.values())
+        own = pushed("own", heard, port, *GIVES.values())
         host(own).wait_ready()
         app = consumer(ns, heard, port)
         heard.clear()
@@ -169,16 +162,13 @@ def test_ssh_deployments_run_again_after_a_failed_replacement(ns, guests, heard,
 def test_an_ssh_deployment_runs_again_after_a_deletion_is_called_off(
     proxied_ns, proxy, guests, heard
 ):
-    ns, gives = proxied_ns, {"key": {"get_attr": ["key", "private_key"]}}
-    key = {"key": resource("OS::Nova::KeyPair", name="spared", save_private_key=True)}
-    host = server(user_data_format="RAW", user_data="", key_name={"get_resource": "key"})
-    whole = template(key | {"server": host}, id={"get_resource": "server"}, **gives)
+    ns, whole = proxied_ns, template(with_key(), **GIVES)
     web = ns.stack("web", whole, approval="Never").wait_ready()
     first = web.id("server")
     with ssh_relay(first) as port:
         app = consumer(ns, heard, port)
         proxy.rule = lambda call: Reply(403) if call.method == "DELETE" else call.forward()
-        web.edit(template(key, id=first, **gives)).wait_reason("ResourceFailed")
+        web.edit(template(KEY, id=first, key=PRIVATE_KEY)).wait_reason("ResourceFailed")
         assert web.edit(whole).wait_ready(through="ResourceFailed").id("server") == first
         proxy.rule = Call.forward
         app.wait_ready(through="InputMissing").check_now()
@@ -187,18 +177,9 @@ def test_an_ssh_deployment_runs_again_after_a_deletion_is_called_off(
         app.delete()
 
 
-def keyed_server(note):
-    key = {"key": resource("OS::Nova::KeyPair", name="keyed", save_private_key=True)}
-    settings = {"user_data": f"#!/bin/sh\n# {note}", "user_data_update_policy": "REBUILD"}
-    return key, {"server": server(user_data_format="RAW", key_name="keyed", **settings)}
-
-
 def test_a_deployment_on_an_external_server_follows_its_owner(ns, guests, heard):
     def host(note):
-        key, machine = keyed_server(note)
-        machine["server"]["depends_on"] = "key"
-        body = template(key | machine, key={"get_attr": ["key", "private_key"]})
-        return ns.stack("web", body, approval="Never").wait_ready()
+        return producer(ns, with_key(note), key=PRIVATE_KEY).wait_ready()
 
     server_id = host("one").id("server")
     with ssh_relay(server_id) as port:
@@ -209,20 +190,16 @@ def test_a_deployment_on_an_external_server_follows_its_owner(ns, guests, heard)
         web = host("two")
         assert app.check_now().check_now().condition("Drifted")["status"] == "False"
         assert heard == ["other/CREATE/", "other/CREATE/"]
-        web.edit(template(keyed_server("")[0], key={"get_attr": ["key", "private_key"]}))
+        web.edit(template(KEY, key=PRIVATE_KEY))
         web.wait_ready()
         assert heard[2:] == ["other/DELETE/"]
     app.delete()
 
 
 def test_a_server_moves_away_and_back_under_its_deployment_without_a_run(ns, guests, heard):
-    private = {"get_attr": ["key", "private_key"]}
-
     def app(note, port=None, server_id=None, **spec):
-        key, machine = keyed_server(note)
-        machine["server"]["depends_on"] = "key"
-        job = pushed("job", heard, port, server_id or {"get_resource": "server"}, private)
-        resources = key | ({} if server_id else machine) | (job if port else {})
+        job = pushed("job", heard, port, server_id or {"get_resource": "server"}, PRIVATE_KEY)
+        resources = (KEY if server_id else with_key(note)) | (job if port else {})
         return ns.stack("app", template(resources), approval="Never", **spec)
 
     def web(machine, **spec):
@@ -236,11 +213,13 @@ def test_a_server_moves_away_and_back_under_its_deployment_without_a_run(ns, gue
     with ssh_relay(server_id) as port:
         app("two", port).wait_ready()
         released = app("two", port, server_id, releases={"server": {"toStack": "web"}}).wait_ready()
-        web(keyed_server("two")[1], imports=source("app")).wait_ready(through="InputMissing")
+        web({"server": keyed_server("two")}, imports=source("app")).wait_ready(
+            through="InputMissing"
+        )
         released.check_now()
         assert heard == ["job/CREATE/"]
 
-        web(keyed_server("three")[1]).wait_ready()
+        web({"server": keyed_server("three")}).wait_ready()
         assert released.check_now().check_now().condition("Drifted")["status"] == "False"
         assert heard == ["job/CREATE/"] * 2
 
@@ -264,14 +243,7 @@ def test_ssh_finds_the_address_of_a_stacks_server(
             network={"get_resource": "net"},
             cidr=f"10.201.{random.randrange(256)}.0/24",
         ),
-        "key": resource("OS::Nova::KeyPair", name="find", save_private_key=True),
-        "server": server(
-            user_data_format="RAW",
-            user_data="",
-            key_name={"get_resource": "key"},
-            networks=[{"subnet": {"get_resource": "subnet"}}],
-        ),
-    }
+    } | with_key(networks=[{"subnet": {"get_resource": "subnet"}}])
     kubeconfig = tmp_path / "kubeconfig"
     whole = ns.kubectl("config", "view", "--flatten").stdout
     kubeconfig.write_text(whole.replace(ns.url, f"https://127.0.0.1:{guest_port}"))
@@ -282,8 +254,7 @@ def test_ssh_finds_the_address_of_a_stacks_server(
         # The lab's script stays as the operator's parent, so the signal must go to both.
         operator = subprocess.Popen([*command, *flags], process_group=0)
         try:
-            key = {"get_attr": ["key", "private_key"]}
-            stack = ns.stack("find", template(resources, private_key=key)).wait_ready()
+            stack = ns.stack("find", template(resources, private_key=PRIVATE_KEY)).wait_ready()
             text = 'id -un > "$heat_outputs_path.result"; test $deploy_action != DELETE'
             ns.put("SoftwareConfig", "who", **script(text))
             job = ns.put(
