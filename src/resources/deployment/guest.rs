@@ -9,7 +9,7 @@ use super::mailbox_handle::{MAILBOX, MailboxHandle, lost};
 use super::{poll, pushed_delete};
 use crate::plan::{ComputedResource, SizeInput};
 use crate::record::SavedData;
-use crate::resources::{Context, Error, Key, Result, map_of};
+use crate::resources::{Context, Error, Key, Peer, Result, map_of};
 use crate::software::boot::{self, Format};
 use crate::software::{Mailbox, Purpose, RunProgress, agent};
 use crate::template::{Invalid, Map, Outcome, Properties, Value, value};
@@ -26,6 +26,12 @@ pub const IS_EC2: &str = "ec2_user";
 
 pub fn is_server(type_name: &str) -> bool {
     matches!(type_name, "OS::Nova::Server" | "OS::Heat::DeployedServer")
+}
+
+/// `None` for a server that the template only refers to, since its owner decides when it is rebuilt.
+pub fn own_server(cx: &Context, id: &str) -> Option<Peer> {
+    let is_own = |peer: &Peer| !peer.external || has_mailbox(&peer.data);
+    cx.record.peer(id).filter(|peer| is_server(&peer.type_name) && is_own(peer))
 }
 
 /// What changes with each rebuild, from a server's saved data.

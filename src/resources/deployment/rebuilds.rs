@@ -6,7 +6,7 @@ use super::guest;
 use super::mailbox_handle::MailboxHandle;
 use super::state::{DeploymentState, ServerTarget, is_fresh_disk};
 use crate::openstack::Service;
-use crate::resources::{Context, Key, Peer, Result, is_uuid, items};
+use crate::resources::{Context, Key, Result, is_uuid, items};
 
 /// Nova's request id for the last rebuild before the deployment first ran, or nothing if there was none.
 const LAST_REBUILD: Key<String> = Key::new("lastRebuild");
@@ -18,16 +18,10 @@ fn is_unannounced(cx: &Context, target: &ServerTarget) -> bool {
     target.foreign && cx.metadata.get("disk").is_none()
 }
 
-/// `None` for a server that the template only refers to, since its owner decides when it is rebuilt.
-pub fn own_server(cx: &Context, id: &str) -> Option<Peer> {
-    let is_own = |peer: &Peer| !peer.external || guest::has_mailbox(&peer.data);
-    cx.record.peer(id).filter(|peer| guest::is_server(&peer.type_name) && is_own(peer))
-}
-
 /// A server without a mailbox can move between Stacks under a deployment that stays as it is. Its disk goes with it.
 pub async fn follow_move(cx: &Context, state: &mut DeploymentState) -> Result<()> {
     let target = &mut state.target;
-    let own = own_server(cx, &target.server_id);
+    let own = guest::own_server(cx, &target.server_id);
     if target.server_id.is_empty() || target.mailbox.is_some() || target.foreign == own.is_none() {
         return Ok(());
     }

@@ -73,7 +73,7 @@ async fn target(cx: &Context) -> Result<ServerTarget> {
     let server = cx.properties.text("server").ok_or_else(|| Error::invalid("`server` is empty"))?;
     let mut target = ServerTarget { server_id: server.to_owned(), ..ServerTarget::default() };
 
-    match rebuilds::own_server(cx, server) {
+    match guest::own_server(cx, server) {
         Some(peer) => {
             target.mailbox = MAILBOX.get(&peer.data);
             target.disk = guest::disk(&peer.data);
