@@ -22,6 +22,19 @@ def await_volume(project, volume_id, status):
     eventually(lambda: volume(project, volume_id)["status"] == status, f"the volume to be {status}")
 
 
+def attach(project, server_id, volume_id, **fields):
+    links = f"/servers/{server_id}/os-volume_attachments"
+    project.create("compute", links, "volumeAttachment", volumeId=volume_id, **fields)
+    await_volume(project, volume_id, "in-use")
+
+
+def detach(project, server_id, volume_id):
+    link = f"/servers/{server_id}/os-volume_attachments/{volume_id}"
+    project.call("DELETE", "compute", link)
+    # Nova drops its own record last, some time after Cinder shows the volume as available.
+    eventually(lambda: not project.exists("compute", link), "Nova to forget the attachment")
+
+
 def act(project, server_id, action, status, body=None):
     project.call("POST", "compute", f"/servers/{server_id}/action", {action: body})
 
@@ -196,9 +209,7 @@ def test_two_existing_ends_are_never_attached_whatever_their_names(ns, project):
     server_id = project.boot(image="tiny")
     data = project.create("block-storage", "/volumes", "volume", size=1)["id"]
     await_volume(project, data, "available")
-    links = f"/servers/{server_id}/os-volume_attachments"
-    project.create("compute", links, "volumeAttachment", volumeId=data)
-    await_volume(project, data, "in-use")
+    attach(project, server_id, data)
 
     def apply(name):
         resources = {
@@ -211,8 +222,7 @@ def test_two_existing_ends_are_never_attached_whatever_their_names(ns, project):
     stacks = [apply(name) for name in ("a", "b", "link", "m", "y", "z")]
     for stack in stacks:
         stack.wait_ready()
-    project.call("DELETE", "compute", f"{links}/{data}")
-    await_volume(project, data, "available")
+    detach(project, server_id, data)
     log = project.access_log()
     for stack in stacks:
         stack.reconcile()
@@ -269,8 +279,7 @@ def test_what_a_server_sets_on_its_ports_and_volumes_is_put_right_in_place(ns, p
     project.call("PUT", "network", address, {"floatingip": {"port_id": None}})
     manual = {"server": {"OS-DCF:diskConfig": "MANUAL"}}
     project.call("PUT", "compute", f"/servers/{server_id}", manual)
-    project.call("DELETE", "compute", f"/servers/{server_id}/os-volume_attachments/{data}")
-    await_volume(project, data, "available")
+    detach(project, server_id, data)
     message = drift(stack)
     assert other in message and "security_groups" in message
 
@@ -389,11 +398,8 @@ def test_a_volume_that_came_back_as_another_device_is_not_detached_unasked(ns, p
     link = LINK | {"properties": LINK["properties"] | {"mountpoint": "/dev/vdb"}}
     stack = ns.stack("s", template({"server": server(), "data": VOLUME, "link": link}))
     data = stack.wait_ready().id("data")
-    links = f"/servers/{stack.id('server')}/os-volume_attachments"
-    project.call("DELETE", "compute", f"{links}/{data}")
-    await_volume(project, data, "available")
-    project.create("compute", links, "volumeAttachment", volumeId=data, device="/dev/vdq")
-    await_volume(project, data, "in-use")
+    detach(project, stack.id("server"), data)
+    attach(project, stack.id("server"), data, device="/dev/vdq")
     log = project.access_log()
     stack.reconcile().wait_reason("AwaitingApproval")
     assert "mountpoint" in stack.condition("Drifted")["message"] and log.writes() == []
