@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 
-use super::{BARBICAN, id_in};
+use super::{BARBICAN, id_in, lookalikes};
 use crate::openstack::Service;
 use crate::plan::{Difference, Health, Holds, Permit, Rules};
 use crate::record::{Entry, Marker};
@@ -79,8 +79,7 @@ pub fn own_id(cx: &Context) -> Result<&str> {
 
 /// Equal resources of one Stack can find the same item after a lost call, and Barbican may let both mark it at once.
 fn is_a_siblings(cx: &Context) -> Result<bool> {
-    let holder = cx.record.peer(own_id(cx)?);
-    Ok(!cx.record.was_ready(&cx.marker) && holder.is_some_and(|holder| holder.marker != cx.marker))
+    Ok(!lookalikes::is_free(cx, own_id(cx)?) && !cx.record.was_ready(&cx.marker))
 }
 
 /// The item at this URL or id. Barbican says of any other text that it is missing, or fails on it.
@@ -227,7 +226,7 @@ impl<K: Kind> Resource for ResourceType<Item<K>> {
     async fn look_up(&self, cx: &Context, selector: &Selector) -> Result<Vec<Candidate>> {
         let found = match selector {
             Selector::Id(reference) => Vec::from_iter(read(K::ITEMS, cx, reference).await?),
-            Selector::Name(name) => super::lookalikes::named(K::ITEMS, cx, name).await?,
+            Selector::Name(name) => lookalikes::named(K::ITEMS, cx, name).await?,
             Selector::Address(_) => return K::ITEMS.look_up(cx, selector).await,
         };
         Ok(found.iter().filter(|live| self.kind.0.shown(live).is_ok()).map(Candidate::of).collect())

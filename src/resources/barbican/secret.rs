@@ -82,6 +82,22 @@ async fn write_marker(cx: &Context, is_change: bool) -> Result<()> {
     request.json(&json!({"key": MARKER_KEY, "value": cx.marker})).send().await.map(drop)
 }
 
+impl Secret {
+    async fn has_wanted_values(&self, cx: &Context, live: &Value) -> Result<bool> {
+        let mut wanted = self.canonical(&cx.properties);
+        let payload = wanted.shift_remove("payload");
+        if self.shown(live)? != wanted {
+            return Ok(false);
+        }
+        let Some(payload) = payload else { return Ok(true) };
+        match self.hides(cx, live, &payload).await {
+            // It may be another resource's, and be deleted while this one looks.
+            Err(error) if error.class == Class::NotFound => Ok(false),
+            is_same => is_same,
+        }
+    }
+}
+
 #[async_trait]
 impl Kind for Secret {
     const ITEMS: Collection<'static> = SECRETS;
@@ -131,22 +147,12 @@ impl Kind for Secret {
     }
 
     async fn find(&self, cx: &Context) -> Result<Vec<String>> {
-        let (mut wanted, mut found) = (self.canonical(&cx.properties), Vec::new());
-        let payload = wanted.shift_remove("payload");
+        let mut found = Vec::new();
         for item in lookalikes::candidates(SECRETS, cx).await? {
             let id = Candidate::of(&item).id;
             let is_it = match marker_of(cx, &id).await? {
                 Some(marker) => marker == cx.marker,
-                None if lookalikes::is_named_by_marker(cx) => true,
-                None if self.shown(&item)? != wanted => false,
-                None => match &payload {
-                    Some(payload) => match self.hides(cx, &item, payload).await {
-                        // It may be another resource's, and be deleted while this one looks.
-                        Err(error) if error.class == Class::NotFound => false,
-                        is_same => is_same?,
-                    },
-                    None => true,
-                },
+                None => lookalikes::is_named_by_marker(cx) || self.has_wanted_values(cx, &item).await?,
             };
             found.extend(is_it.then_some(id));
         }
