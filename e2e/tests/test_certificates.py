@@ -88,8 +88,8 @@ def test_equal_secrets_whose_replies_are_lost_each_end_up_with_one(proxied_ns, p
 def test_equal_secrets_that_look_at_the_same_time_share_out_what_was_made(
     proxied_ns, proxy, project
 ):
-    made, reading = threading.Barrier(3), threading.Barrier(3)
     has_met = threading.Event()
+    made, reading = threading.Barrier(3), threading.Barrier(3, action=has_met.set)
 
     def in_step(call):
         reply = call.forward()
@@ -98,7 +98,6 @@ def test_equal_secrets_that_look_at_the_same_time_share_out_what_was_made(
             return None
         if not has_met.is_set() and call.path.endswith("/payload"):
             reading.wait(60)
-            has_met.set()
         return reply
 
     proxy.rule = in_step

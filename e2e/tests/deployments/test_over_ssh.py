@@ -35,6 +35,10 @@ def producer(ns, resources, **outputs):
     return ns.stack("web", template(resources, **outputs), approval="Never")
 
 
+def ready_host(ns, note):
+    return producer(ns, with_key(note), key=PRIVATE_KEY).wait_ready()
+
+
 def pushed(name, heard, port, server_id, key, actions=ALL):
     ssh = {"user": "debian", "address": "127.0.0.1", "port": port, "private_key": key}
     return {
@@ -119,10 +123,7 @@ def test_a_server_runs_the_delete_action_of_another_stacks_ssh_deployment(ns, gu
 
 
 def test_an_ssh_deployment_runs_again_when_another_stack_rebuilds_its_server(ns, guests, heard):
-    def host(note):
-        return producer(ns, with_key(note), key=PRIVATE_KEY).wait_ready()
-
-    server_id = host("one").id("server")
+    server_id = ready_host(ns, "one").id("server")
     with ssh_relay(server_id) as port:
         resources = pushed(
             "job", heard, port, server_id, {"get_param": "key"}, ["CREATE", "UPDATE"]
@@ -130,7 +131,7 @@ def test_an_ssh_deployment_runs_again_when_another_stack_rebuilds_its_server(ns,
         body = template(resources) | {"parameters": {"key": TEXT}}
         app = ns.stack("app", body, parametersFrom=[{"kind": "Stack", "name": "web"}]).wait_ready()
         assert app.check_now().condition("Drifted")["status"] == "False"
-        assert host("two").id("server") == server_id
+        assert ready_host(ns, "two").id("server") == server_id
         app.check_now().wait_ready()
         assert app.check_now().condition("Drifted")["status"] == "False"
     assert heard == ["job/CREATE/", "job/CREATE/"]
@@ -178,16 +179,13 @@ def test_an_ssh_deployment_runs_again_after_a_deletion_is_called_off(
 
 
 def test_a_deployment_on_an_external_server_follows_its_owner(ns, guests, heard):
-    def host(note):
-        return producer(ns, with_key(note), key=PRIVATE_KEY).wait_ready()
-
-    server_id = host("one").id("server")
+    server_id = ready_host(ns, "one").id("server")
     with ssh_relay(server_id) as port:
         resources = pushed("other", heard, port, {"get_resource": "seen"}, {"get_param": "key"})
         resources["seen"] = {"type": "OS::Nova::Server", "external_id": server_id}
         body = template(resources) | {"parameters": {"key": TEXT}}
         app = ns.stack("app", body, parametersFrom=[{"kind": "Stack", "name": "web"}]).wait_ready()
-        web = host("two")
+        web = ready_host(ns, "two")
         assert app.check_now().check_now().condition("Drifted")["status"] == "False"
         assert heard == ["other/CREATE/", "other/CREATE/"]
         web.edit(template(KEY, key=PRIVATE_KEY))
