@@ -6,6 +6,7 @@ import requests
 import yaml
 
 from . import lab
+from .waiting import eventually
 
 Json = dict[str, Any]
 
@@ -128,6 +129,11 @@ class Cloud:
 
     def volume(self, volume_id: str) -> Json:
         return dict(self.get("block-storage", f"/volumes/{volume_id}")["volume"])
+
+    def attach(self, server_id: str, volume_id: str, **fields: str) -> None:
+        links = f"/servers/{server_id}/os-volume_attachments"
+        self.create("compute", links, "volumeAttachment", volumeId=volume_id, **fields)
+        eventually(lambda: self.volume(volume_id)["status"] == "in-use", "the attachment")
 
     def server(self, server_id: str) -> Json:
         return dict(self.get("compute", f"/servers/{server_id}")["server"])

@@ -14,23 +14,14 @@ def server(**properties):
     return idle_server(**{"networks": [{"network": "private"}]} | properties)
 
 
-def volume(project, volume_id):
-    return project.get("block-storage", f"/volumes/{volume_id}")["volume"]
-
-
 def await_volume(project, volume_id, status):
-    eventually(lambda: volume(project, volume_id)["status"] == status, f"the volume to be {status}")
-
-
-def attach(project, server_id, volume_id, **fields):
-    links = f"/servers/{server_id}/os-volume_attachments"
-    project.create("compute", links, "volumeAttachment", volumeId=volume_id, **fields)
-    await_volume(project, volume_id, "in-use")
+    eventually(lambda: project.volume(volume_id)["status"] == status, f"the volume to be {status}")
 
 
 def detach(project, server_id, volume_id):
     link = f"/servers/{server_id}/os-volume_attachments/{volume_id}"
     project.call("DELETE", "compute", link)
+    await_volume(project, volume_id, "available")
     # Nova drops its own record last, some time after Cinder shows the volume as available.
     eventually(lambda: not project.exists("compute", link), "Nova to forget the attachment")
 
@@ -78,7 +69,7 @@ def test_a_stopped_or_shelved_server_is_reported_and_keeps_its_volume(ns, projec
     act(project, server_id, "unshelve", "ACTIVE")
     stack.reconcile().wait_ready(through="ResourceFailed")
     assert project.server(server_id)["metadata"]["k"] == "v"
-    assert [one["server_id"] for one in volume(project, stack.id("data"))["attachments"]] == [
+    assert [one["server_id"] for one in project.volume(stack.id("data"))["attachments"]] == [
         server_id
     ]
     assert [write for write in log.writes() if "metadata" not in write] == []
@@ -92,7 +83,7 @@ def test_a_stack_with_a_shelved_server_can_be_edited_and_deleted(ns, project):
     stack = apply(VOLUME).wait_ready()
     act(project, stack.id("server"), "shelve", "SHELVED_OFFLOADED")
     apply(resource("OS::Cinder::Volume", size=1, name="new")).wait_ready()
-    assert volume(project, stack.id("data"))["name"] == "new"
+    assert project.volume(stack.id("data"))["name"] == "new"
     stack.delete()
     assert project.leftovers() == []
 
@@ -138,12 +129,12 @@ def test_a_volume_grown_by_hand_is_reported_and_stalls_nothing(ns, project):
     await_volume(project, data, "available")
     project.call("PUT", "block-storage", f"/volumes/{data}", {"volume": {"name": "meddled"}})
     assert "size is 8" in drift(stack)
-    assert volume(project, data)["name"] == "data"
+    assert project.volume(data)["name"] == "data"
 
     log = project.access_log()
     apply(2, "two")
     assert project.get("network", f"/networks/{stack.id('net')}")["network"]["name"] == "two"
-    assert (stack.id("data"), volume(project, data)["size"], log.writes("cinder")) == (data, 8, [])
+    assert (stack.id("data"), project.volume(data)["size"], log.writes("cinder")) == (data, 8, [])
 
 
 @pytest.mark.full
@@ -157,11 +148,11 @@ def test_a_volume_that_its_back_end_rounds_up_is_no_drift_until_it_grows(
     proxy.rule = rounding
     stack = proxied_ns.stack("s", template({"data": VOLUME})).wait_ready()
     log = project.access_log()
-    assert volume(project, stack.id("data"))["size"] == 8
+    assert project.volume(stack.id("data"))["size"] == 8
     assert stack.check_now().condition("Drifted")["reason"] == "NoDrift"
     action = f"/volumes/{stack.id('data')}/action"
     project.call("POST", "block-storage", action, {"os-extend": {"new_size": 16}})
-    eventually(lambda: volume(project, stack.id("data"))["size"] == 16, "the volume to grow")
+    eventually(lambda: project.volume(stack.id("data"))["size"] == 16, "the volume to grow")
     await_volume(project, stack.id("data"), "available")
     assert "size is 16" in drift(stack)
     assert log.writes() == []
@@ -209,7 +200,7 @@ def test_two_existing_ends_are_never_attached_whatever_their_names(ns, project):
     server_id = project.boot(image="tiny")
     data = project.create("block-storage", "/volumes", "volume", size=1)["id"]
     await_volume(project, data, "available")
-    attach(project, server_id, data)
+    project.attach(server_id, data)
 
     def apply(name):
         resources = {
@@ -399,7 +390,7 @@ def test_a_volume_that_came_back_as_another_device_is_not_detached_unasked(ns, p
     stack = ns.stack("s", template({"server": server(), "data": VOLUME, "link": link}))
     data = stack.wait_ready().id("data")
     detach(project, stack.id("server"), data)
-    attach(project, stack.id("server"), data, device="/dev/vdq")
+    project.attach(stack.id("server"), data, device="/dev/vdq")
     log = project.access_log()
     stack.reconcile().wait_reason("AwaitingApproval")
     assert "mountpoint" in stack.condition("Drifted")["message"] and log.writes() == []

@@ -55,9 +55,7 @@ def test_a_server_is_found_three_ways_and_its_attachment_is_only_verified(ns, pr
     stack = ns.stack("s", template(resources, address=attr("by_name", "first_address")))
     assert "not attached" in stack.wait_reason("ResourceFailed")
 
-    body = {"volumeAttachment": {"volumeId": volume_id}}
-    project.call("POST", "compute", f"/servers/{server_id}/os-volume_attachments", body)
-    eventually(lambda: status(project, volume_id) == "in-use", "the attachment")
+    project.attach(server_id, volume_id)
     stack.reconcile().wait_ready(through="ResourceFailed")
     assert {stack.id(name) for name in ("by_id", "by_name", "by_address")} == {server_id}
     assert stack.outputs == {"address": address}
