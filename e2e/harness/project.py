@@ -31,6 +31,8 @@ _QUOTAS = {
 }
 # Magnum has no value that means no limit.
 _MANY_CLUSTERS = 1000
+# Neutron hands out addresses at random, so the hosts below this one are kept for tests to pick.
+_FIRST_POOLED_HOST = 30
 
 
 class Project(Cloud):
@@ -38,6 +40,7 @@ class Project(Cloud):
         super().__init__(entry)
         self.network_id = ""
         self.subnet_id = ""
+        self._prefix = f"10.{100 + secrets.randbelow(150)}.{secrets.randbelow(256)}"
         self._admin = admin
         self._since = inventory.NEUTRON_LOG.stat().st_size
 
@@ -50,9 +53,17 @@ class Project(Cloud):
             "subnet",
             name="private",
             network_id=self.network_id,
-            cidr=f"10.{100 + secrets.randbelow(150)}.{secrets.randbelow(256)}.0/24",
+            cidr=f"{self._prefix}.0/24",
+            allocation_pools=[
+                {"start": f"{self._prefix}.{_FIRST_POOLED_HOST}", "end": f"{self._prefix}.254"}
+            ],
             ip_version=4,
         )["id"]
+
+    def fixed_address(self, host: int) -> str:
+        """An address in `private` that Neutron gives only to a port that asks for it."""
+        assert host < _FIRST_POOLED_HOST
+        return f"{self._prefix}.{host}"
 
     def clouds_yaml(self, **auth: str) -> str:
         """The project's login, with any field of `auth` replaced."""

@@ -224,8 +224,7 @@ def test_two_existing_ends_are_never_attached_whatever_their_names(ns, project):
 
 @pytest.mark.full
 def test_what_a_server_sets_on_its_ports_and_volumes_is_put_right_in_place(ns, project):
-    cidr = project.get("network", f"/subnets/{project.subnet_id}")["subnet"]["cidr"]
-    fixed, other = (cidr.replace("0/24", host) for host in ("50", "51"))
+    fixed, other = project.fixed_address(10), project.fixed_address(11)
     pairs = {"allowed_address_pairs": [{"ip_address": "192.0.2.9"}]}
     resources = {
         "router": resource("OS::Neutron::Router", external_gateway_info={"network": "public"}),

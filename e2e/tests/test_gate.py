@@ -227,13 +227,11 @@ def test_a_floating_ip_is_neither_replaced_nor_removed_unasked(ns):
 
 @full
 def test_a_load_balancer_is_neither_replaced_nor_removed_unasked(ns):
-    cidr = ns.project.neutron("subnet", ns.project.subnet_id)["cidr"]
-
     def at(host):
-        place = {"vip_subnet": "private", "vip_address": cidr.replace("0/24", host)}
+        place = {"vip_subnet": "private", "vip_address": ns.project.fixed_address(host)}
         return {"balancer": resource("OS::Octavia::LoadBalancer", **place)}
 
-    assert_all_held(ns, at("11"), at("12"))
+    assert_all_held(ns, at(11), at(12))
 
 
 def test_a_new_salt_and_a_key_pair_with_a_given_key_need_no_approval(ns):

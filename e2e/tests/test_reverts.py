@@ -249,11 +249,9 @@ def test_a_revert_heals_a_widening_that_a_foreign_port_blocks(ns, project):
 
 
 def ports(ns, others=None, **hosts):
-    cidr = ns.project.neutron("subnet", ns.project.subnet_id)["cidr"]
-
     def port(host):
         return neutron(
-            "Port", network="private", fixed_ips=[{"ip_address": cidr.replace("0/24", str(host))}]
+            "Port", network="private", fixed_ips=[{"ip_address": ns.project.fixed_address(host)}]
         )
 
     return template({name: port(host) for name, host in hosts.items()} | (others or {}))
@@ -291,7 +289,7 @@ def test_going_back_and_forth_between_failing_revisions_with_a_fixed_address_con
 
 @full
 def test_a_server_with_a_fixed_address_goes_back_and_forth(ns, project):
-    address = project.neutron("subnet", project.subnet_id)["cidr"].replace("0/24", "10")
+    address = project.fixed_address(10)
 
     def text(edition, **others):
         networks = [{"network": "private", "fixed_ip": address}]

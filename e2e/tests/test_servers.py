@@ -27,16 +27,11 @@ def holders(project, volume_id):
     return [one["server_id"] for one in volume(project, volume_id)["attachments"]]
 
 
-def address(project, host):
-    subnet = project.get("network", f"/subnets/{project.subnet_id}")["subnet"]
-    return subnet["cidr"].replace("0/24", str(host))
-
-
 @pytest.mark.full
 def test_a_replacement_takes_ports_and_volumes_and_a_failed_one_gives_them_back(
     ns, project, unplaceable
 ):
-    fixed = address(project, 77)
+    fixed = project.fixed_address(7)
 
     def stack(**changes):
         usual = {
@@ -129,7 +124,11 @@ def test_resize_rebuild_and_interfaces_keep_the_server(ns, project):
     project.call("POST", "compute", f"/servers/{server_id}/metadata", {"metadata": {"theirs": "x"}})
 
     pairs = {"allowed_address_pairs": [{"ip_address": "192.0.2.9"}]}
-    own = {"network": "private", "fixed_ip": address(project, 78), "port_extra_properties": pairs}
+    own = {
+        "network": "private",
+        "fixed_ip": project.fixed_address(8),
+        "port_extra_properties": pairs,
+    }
     changed = {"name": "renamed", "flavor": "m1.small", "metadata": {"list": [1]}, "tags": ["new"]}
     stack(networks=[*PRIVATE, {"port": ref("port")}, own], **changed)
     live = project.server(server_id)
@@ -171,7 +170,11 @@ def test_attributes_floating_address_and_group(ns, project):
             name="shown",
             tags=["mine"],
             networks=[
-                {"subnet": "private", "floating_ip": ref("ip"), "fixed_ip": address(project, 9)}
+                {
+                    "subnet": "private",
+                    "floating_ip": ref("ip"),
+                    "fixed_ip": project.fixed_address(9),
+                }
             ],
             scheduler_hints={"group": ref("group")},
         ),
@@ -179,7 +182,7 @@ def test_attributes_floating_address_and_group(ns, project):
     (port,) = ports_of(project, web.id("server"))
     floating = project.get("network", f"/floatingips/{web.id('ip')}")["floatingip"]
     assert floating["port_id"] == port["id"]
-    outputs, fixed = web.outputs, address(project, 9)
+    outputs, fixed = web.outputs, project.fixed_address(9)
     assert (outputs["name"], outputs["tags"], outputs["first_address"]) == (
         "shown",
         ["mine"],
@@ -497,7 +500,7 @@ def test_a_port_an_address_and_a_volume_move_to_a_server_with_another_name(ns, p
         server = idle_server(
             networks=[
                 {"port": ref("port")},
-                {"network": "private", "fixed_ip": address(project, 60)},
+                {"network": "private", "fixed_ip": project.fixed_address(10)},
             ],
             block_device_mapping_v2=[
                 {"volume_id": ref("data"), "boot_index": -1, "delete_on_termination": True}
@@ -518,7 +521,7 @@ def test_two_servers_swap_their_addresses_and_their_volumes(ns, project):
     def stack(first, second):
         resources = {}
         for name, (host, data) in {"a": first, "b": second}.items():
-            entry = {"network": "private", "fixed_ip": address(project, host)}
+            entry = {"network": "private", "fixed_ip": project.fixed_address(host)}
             resources[name] = idle_server(networks=[entry])
             resources[data] = resource("OS::Cinder::Volume", size=1)
             resources[f"{name}_link"] = resource(
@@ -526,11 +529,11 @@ def test_two_servers_swap_their_addresses_and_their_volumes(ns, project):
             )
         return apply(ns, **resources).wait_ready()
 
-    web = stack((61, "x"), (62, "y"))
+    web = stack((11, "x"), (12, "y"))
     a, b = web.id("a"), web.id("b")
-    stack((62, "y"), (61, "x"))
+    stack((12, "y"), (11, "x"))
     held = [ports_of(project, one)[0]["fixed_ips"][0]["ip_address"] for one in (a, b)]
-    assert held == [address(project, 62), address(project, 61)]
+    assert held == [project.fixed_address(12), project.fixed_address(11)]
     assert (holders(project, web.id("y")), holders(project, web.id("x"))) == ([a], [b])
 
 
