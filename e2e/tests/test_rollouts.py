@@ -162,7 +162,7 @@ def test_retries_come_before_a_halt_and_can_be_cancelled(ns, start, hotplate):
     assert ran(agents, "bad") == ["web/g/0"] * 2
     group.patch(retry={"attempts": 3, "backoff": "10m"})
     view = ns.handle("SoftwareDeployment", "patch.web.g.0")
-    view.wait(lambda body: "retryAt" in body["status"]["run"], "the pause")
+    view.wait(lambda body: "retryAt" in body["status"].get("run", {}), "the pause")
     assert "attempt 3 of 3" in members(group)["web/g/0"]["message"]
     assert "run 2 is cancelled" in hotplate("cancel", "patch", "-n", ns.name).stdout
     wait_totals(group, 0, 1, 0, 1)

@@ -17,6 +17,10 @@ def apply(ns):
             if one["kind"] != "SoftwareConfig":
                 handle = ns.handle(one["kind"], one["metadata"]["name"])
                 handle.wait_ready(through="InputMissing", timeout=60)
+                # Views are written after their group's status, and could be blamed on a plan.
+                for member in handle.status.get("members", []):
+                    view = f"{handle.name}/{member['name']}".replace("/", ".")
+                    ns.handle("SoftwareDeployment", view).wait_ready()
 
     return apply
 
