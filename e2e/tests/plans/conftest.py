@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from harness import simulated_agents
+from harness.fleets import members
 
 
 @pytest.fixture
@@ -18,8 +19,8 @@ def apply(ns):
                 handle = ns.handle(one["kind"], one["metadata"]["name"])
                 handle.wait_ready(through="InputMissing", timeout=60)
                 # Views are written after their group's status, and could be blamed on a plan.
-                for member in handle.status.get("members", []):
-                    view = f"{handle.name}/{member['name']}".replace("/", ".")
+                for member in members(handle):
+                    view = f"{handle.name}/{member}".replace("/", ".")
                     ns.handle("SoftwareDeployment", view).wait_ready()
 
     return apply
